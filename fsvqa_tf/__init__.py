@@ -1,0 +1,34 @@
+"""Few-shot visual question answering on Keras 3 and TensorFlow.
+
+The public names load on first use, so that `fsvqa --help` and `score` skip TensorFlow.
+"""
+
+import importlib
+import os
+from typing import Any
+
+__version__ = "0.1.0"
+
+# TensorFlow enables oneDNN by itself only on recent Intel processors; AMD ones gain as well.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+_HOMES = {
+    "Answerer": "serving.answerer",
+    "Records": "records.records",
+    "UserError": "errors",
+    "build_model": "models.build",
+    "draw_scenes": "workflows.scenes",
+    "fewshot_table": "workflows.fewshot",
+    "paper_tables": "workflows.tables",
+    "prepare": "workflows.prepare",
+    "score": "workflows.score",
+    "search": "workflows.search",
+    "train": "workflows.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Normalising, attributes, the base/novel split and the metrics. No TensorFlow."""

@@ -1,0 +1,1 @@
+"""Photos and answer text to vectors."""

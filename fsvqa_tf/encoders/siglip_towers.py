@@ -1,0 +1,144 @@
+"""The two towers of SigLIP 2 (Tschannen et al., 2025), read from the published checkpoint.
+
+Each layer is built from its tensors, so nothing is initialised at random first, and the
+text tower's 786 MB token table stays on disk.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+Tensor = Any
+Checkpoint = Callable[[str], np.ndarray]
+HEAD_WIDTH = 64
+
+
+class Frozen(keras.Layer):
+    """A layer whose weights are the checkpoint's tensors under one prefix."""
+
+    def __init__(self, read: Checkpoint, prefix: str, **kwargs: Any) -> None:
+        super().__init__(trainable=False, **kwargs)
+        self.read = lambda name: read(f"{prefix}.{name}")
+        self.built = True
+
+    def hold(self, value: np.ndarray) -> keras.Variable:
+        return self.add_weight(value.shape, lambda shape, dtype: value, trainable=False)
+
+    def linear(self, *names: str) -> list[keras.Variable]:
+        """The named dense layers side by side, so that one product serves them all."""
+        kernel = np.concatenate([self.read(f"{name}.weight") for name in names])
+        bias = np.concatenate([self.read(f"{name}.bias") for name in names])
+        return [self.hold(kernel.reshape(len(kernel), -1).T), self.hold(bias)]
+
+    def norm(self, name: str) -> list[keras.Variable]:
+        return [self.hold(self.read(f"{name}.{part}")) for part in ("weight", "bias")]
+
+
+def dense(x: Tensor, weights: list[keras.Variable]) -> Tensor:
+    return ops.matmul(x, weights[0]) + weights[1]
+
+
+def layer_norm(x: Tensor, weights: list[keras.Variable]) -> Tensor:
+    wide = ops.cast(x, "float32")  # the variance overflows half precision
+    centred = wide - ops.mean(wide, axis=-1, keepdims=True)
+    scale = ops.rsqrt(ops.mean(ops.square(centred), axis=-1, keepdims=True) + 1e-6)
+    return ops.cast(centred * scale, x.dtype) * weights[0] + weights[1]
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Multi-head attention over (batch, tokens, width), flattened to (batch * tokens, width)."""
+    width = keys.shape[-1]
+
+    def heads(x: Tensor) -> Tensor:
+        split = ops.reshape(x, (-1, x.shape[1], width // HEAD_WIDTH, HEAD_WIDTH))
+        return ops.transpose(split, (0, 2, 1, 3))
+
+    logits = ops.matmul(heads(queries * HEAD_WIDTH**-0.5), ops.swapaxes(heads(keys), -1, -2))
+    mixed = ops.matmul(ops.softmax(logits), heads(values))
+    return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, width))
+
+
+class FeedForward(Frozen):
+    def __init__(self, read: Checkpoint, prefix: str, norm: str) -> None:
+        super().__init__(read, prefix)
+        self.scale = self.norm(norm)
+        self.up, self.down = self.linear("mlp.fc1"), self.linear("mlp.fc2")
+
+    def call(self, x: Tensor) -> Tensor:
+        up = dense(layer_norm(x, self.scale), self.up)
+        # GELU's tanh form, as one sigmoid: half the passes over the widest tensor.
+        return x + dense(up * ops.sigmoid(up * (1.5957691 + 0.07135481 * up * up)), self.down)
+
+
+class Block(Frozen):
+    """One transformer layer, on tokens flattened to (batch * length, width)."""
+
+    def __init__(self, read: Checkpoint, prefix: str, length: int) -> None:
+        super().__init__(read, prefix)
+        self.length = length
+        self.scale = self.norm("layer_norm1")
+        self.project = self.linear(*(f"self_attn.{part}_proj" for part in "qkv"))
+        self.merge = self.linear("self_attn.out_proj")
+        self.feed_forward = FeedForward(read, prefix, "layer_norm2")
+
+    def call(self, x: Tensor) -> Tensor:
+        projected = dense(layer_norm(x, self.scale), self.project)
+        projected = ops.reshape(projected, (-1, self.length, projected.shape[-1]))
+        return self.feed_forward(x + dense(attend(*ops.split(projected, 3, axis=-1)), self.merge))
+
+
+class Transformer(Frozen):
+    def __init__(self, read: Checkpoint, prefix: str, depth: int, final_norm: str) -> None:
+        super().__init__(read, prefix)
+        self.positions = self.hold(self.read("embeddings.position_embedding.weight"))
+        self.length, self.width = self.positions.shape
+        self.blocks = [Block(self.read, f"encoder.layers.{i}", self.length) for i in range(depth)]
+        self.scale = self.norm(final_norm)
+
+    def call(self, tokens: Tensor) -> Tensor:
+        x = ops.reshape(tokens + self.positions, (-1, self.width))
+        for block in self.blocks:
+            x = block(x)
+        return ops.reshape(layer_norm(x, self.scale), (-1, self.length, self.width))
+
+
+class VisionTower(Frozen):
+    """Pixels in [-1, 1] to patch vectors (batch, patches, width) and one image vector."""
+
+    def __init__(self, read: Checkpoint, depth: int) -> None:
+        super().__init__(read, "vision_model")
+        self.patch = self.read("embeddings.patch_embedding.weight").shape[-1]
+        self.embed = self.linear("embeddings.patch_embedding")
+        self.transformer = Transformer(read, "vision_model", depth, "post_layernorm")
+        self.side = round(self.transformer.length**0.5)
+
+        width = self.transformer.width
+        kernel, bias = (self.read(f"head.attention.in_proj_{part}") for part in ("weight", "bias"))
+        self.query = self.hold(self.read("head.probe") @ kernel[:width].T + bias[:width])
+        self.project = [self.hold(kernel[width:].T), self.hold(bias[width:])]
+        self.merge = self.linear("head.attention.out_proj")
+        self.feed_forward = FeedForward(self.read, "head", "layernorm")
+
+    def call(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        cut = ops.reshape(pixels, (-1, self.side, self.patch, self.side, self.patch, 3))
+        cut = ops.reshape(ops.transpose(cut, (0, 1, 3, 5, 2, 4)), (-1, 3 * self.patch**2))
+        shape = (-1, self.transformer.length, self.transformer.width)
+        patches = self.transformer(ops.reshape(dense(cut, self.embed), shape))
+        keys, values = ops.split(dense(patches, self.project), 2, axis=-1)
+        pooled = dense(attend(self.query, keys, values), self.merge)
+        return patches, self.feed_forward(pooled)
+
+
+class TextTower(Frozen):
+    """Embedded tokens (batch, 64, width) to one text vector, read at the last position."""
+
+    def __init__(self, read: Checkpoint, depth: int) -> None:
+        super().__init__(read, "text_model")
+        self.transformer = Transformer(read, "text_model", depth, "final_layer_norm")
+        self.head = self.linear("head")
+
+    def call(self, tokens: Tensor) -> Tensor:
+        return dense(self.transformer(tokens)[:, -1], self.head)

@@ -1,0 +1,1 @@
+"""The paper's head, the Bayesian head and the k-shot protocol."""

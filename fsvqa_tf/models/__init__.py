@@ -1,0 +1,1 @@
+"""BGN and DPPnet as functional models, with their losses and training step."""

@@ -1,0 +1,1 @@
+"""One reader per question, photo, feature and word-vector format. No TensorFlow."""

@@ -1,0 +1,1 @@
+"""The question tokeniser and its vocabulary."""
