@@ -1,0 +1,43 @@
+"""VizWiz: a list of questions that have VQA's ten answers and no ids."""
+
+from pathlib import Path
+from sys import intern
+
+import msgspec
+from msgspec import Raw
+
+from fsvqa_tf.sources.json_table import decode_rows, entries, peek
+from fsvqa_tf.sources.question import Question
+from fsvqa_tf.sources.rows import NO_ID, find_columns
+from fsvqa_tf.sources.vqa import Vote, answers_of
+
+
+class _Row(msgspec.Struct, gc=False):
+    image: str
+    question: str
+    answers: list[Vote] = []
+    answer_type: str = ""
+
+
+def is_vizwiz(items: list[Raw]) -> bool:
+    first = peek(items[0])
+    match first:
+        case {"image": str(), "question": str(), "answers": [{"answer": str()}, *_]}:
+            return "id" not in find_columns(tuple(first)).fields
+    return False
+
+
+def read_vizwiz(path: Path, items: list[Raw], problems: list[str]) -> list[Question]:
+    """The few empty answers stay, since their annotators count in the score."""
+    rows = decode_rows(entries(path, items), msgspec.json.Decoder(_Row), problems)
+    return [
+        Question(
+            id=NO_ID,
+            image=row.image,
+            text=row.question,
+            answers=answers_of(row.answers),
+            answer_type=intern(row.answer_type),
+            where=where,
+        )
+        for where, row in rows
+    ]

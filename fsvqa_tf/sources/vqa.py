@@ -1,0 +1,109 @@
+"""The official layout of VQA v1, VQA v2 and OK-VQA: questions and annotations in two files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from sys import intern
+
+import msgspec
+from msgspec import Raw
+
+from fsvqa_tf.sources.json_table import decode_rows, entries, peek
+from fsvqa_tf.sources.question import Question
+from fsvqa_tf.sources.rows import find_columns
+
+
+class Vote(msgspec.Struct, gc=False):
+    answer: str
+
+
+class _Asked(msgspec.Struct, gc=False):
+    question_id: int | str
+    image_id: int | str
+    question: str
+    multiple_choices: tuple[str, ...] = ()
+
+
+class _Annotation(msgspec.Struct, gc=False):
+    question_id: int | str
+    image_id: int | str
+    answers: list[Vote]
+    answer_type: str = ""
+    question_type: str = ""
+
+
+def answers_of(votes: Iterable[Vote]) -> tuple[str, ...]:
+    # VQA v2 has 6.6 million answers, but few distinct ones.
+    return tuple([intern(vote.answer) for vote in votes])
+
+
+def is_vqa(key: str, items: list[Raw]) -> bool:
+    """Whether a top-level list is one of VQA's two, and not a table that has the same name."""
+    first = peek(items[0])
+    if not {"question_id", "image_id"} <= first.keys():
+        return False
+    if key == "annotations":
+        return "question" not in first
+    return key == "questions" and not find_columns(tuple(first)).has_answers
+
+
+class VqaFiles:
+    """Gathers any number of questions and annotations files, in any order, and joins them."""
+
+    def __init__(self, problems: list[str]) -> None:
+        self._problems = problems
+        self._asked: list[tuple[str, _Asked]] = []
+        self._annotated: dict[int | str, Question] = {}
+
+    def add(self, path: Path, key: str, items: list[Raw]) -> None:
+        rows = entries(path, items)
+        if key == "questions":
+            self._asked += decode_rows(rows, msgspec.json.Decoder(_Asked), self._problems)
+            return
+        for where, row in decode_rows(rows, msgspec.json.Decoder(_Annotation), self._problems):
+            question = Question(
+                id=row.question_id,
+                image=intern(str(row.image_id)),
+                text="",
+                answers=answers_of(row.answers),
+                answer_type=intern(row.answer_type),
+                question_type=intern(row.question_type),
+                where=where,
+            )
+            first = self._annotated.setdefault(question.id, question)
+            if first is not question:
+                self._problems.append(
+                    f"{where}: question {question.id} is annotated at {first.where} too. Keep one."
+                )
+
+    def join(self, need_text: bool) -> list[Question]:
+        if not self._asked:
+            if self._annotated and need_text:
+                where = next(iter(self._annotated.values())).where.rpartition(", ")[0]
+                self._problems.append(
+                    f"{where} holds VQA annotations, which lack the questions' text. "
+                    "Give the matching questions file with it."
+                )
+                return []
+            return list(self._annotated.values())
+
+        questions = []
+        for where, row in self._asked:
+            image = intern(str(row.image_id))
+            known = self._annotated.get(row.question_id) or Question(row.question_id, image, "")
+            if known.image != image:
+                self._problems.append(
+                    f"{where}: question {known.id} is about image {image}, but {known.where} "
+                    f"says {known.image}. Give the two files of one release and split."
+                )
+            choices = tuple(map(intern, row.multiple_choices))
+            questions.append(
+                msgspec.structs.replace(known, text=row.question, choices=choices, where=where)
+            )
+        asked = {question.id for question in questions}
+        self._problems += [
+            f"{question.where}: question {question.id} is in no questions file. "
+            "Give the two files of one release and split."
+            for question in self._annotated.values()
+            if question.id not in asked
+        ]
+        return questions
