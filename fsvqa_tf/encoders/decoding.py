@@ -1,0 +1,143 @@
+"""Encoded photos to pixels, in stock TensorFlow ops: records, `ask` and the export share it."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import tensorflow as tf
+
+from fsvqa_tf.encoders.photo_file import PhotoFile
+
+MOST_PIXELS = 120_000_000
+JPEG_RATIOS = (1, 2, 4, 8)
+
+Decoded = tuple[tf.Tensor, tf.Tensor]
+"""uint8 RGB or RGBA pixels, empty if decoding failed, and where the file's EXIF starts."""
+
+
+def decode_photos(image_bytes: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Decode a [batch] of JPEG, PNG, WebP, BMP or GIF files, upright and squeezed square.
+
+    Returns float32 pixels in [0, 255], (batch, size, size, 3), and a bool [batch] that says
+    which files decoded. One that is damaged, too large or no image gives zeros and False.
+    """
+    return _batch_decoder(size)(image_bytes)
+
+
+@cache
+def _batch_decoder(size: int) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    def decode_batch(image_bytes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        outputs = tf.TensorSpec([size, size, 3]), tf.TensorSpec([], tf.bool)
+        decode = tf.autograph.experimental.do_not_convert(partial(_decode, size=size))
+        return tf.map_fn(decode, image_bytes, parallel_iterations=8, fn_output_signature=outputs)
+
+    return decode_batch
+
+
+def _decode(data: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
+    file = PhotoFile(data)
+    readers: dict[bytes, Callable[[], Decoded]] = {
+        b"\xff\xd8": lambda: _jpeg(file, size),
+        b"\x89P": lambda: _png(file),
+        b"RI": lambda: _webp(file),
+        b"BM": lambda: _bmp(file),
+        b"GI": lambda: _gif(file),
+    }
+    matches = tf.equal(tf.strings.substr(data, 0, 2), list(readers))
+    which = tf.argmax(tf.concat([matches, [True]], axis=0), output_type=tf.int32)
+    image, exif = tf.switch_case(which, [*readers.values(), lambda: (_no_image(), file.end)])
+    decoded = tf.size(image) > 0
+    pixels = tf.cond(decoded, lambda: _squeeze(image, size), lambda: tf.zeros([size, size, 3]))
+    return _upright(pixels, file.orientation(exif)), decoded
+
+
+def _attempt(op: Callable[[tf.Tensor], tf.Tensor], data: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+    """`op(data)`, or `other` if that fails: tf.data has the graph's only way to catch an error.
+
+    The mapped function is instantiated anew on every call, so it holds one op and no more.
+    """
+    tried = tf.data.Dataset.from_tensors(data).map(tf.autograph.experimental.do_not_convert(op))
+    results = tried.ignore_errors().concatenate(tf.data.Dataset.from_tensors(other))
+    return results.take(1).get_single_element()
+
+
+def _no_image() -> tf.Tensor:
+    return tf.zeros([0, 0, 3], tf.uint8)
+
+
+def _read(op: Callable[[tf.Tensor], tf.Tensor], file: PhotoFile, pixels: tf.Tensor) -> tf.Tensor:
+    """Decode the file, unless its header promises too many pixels."""
+    return _attempt(op, tf.where(pixels <= MOST_PIXELS, file.data, b""), _no_image())
+
+
+def _jpeg(file: PhotoFile, size: int) -> Decoded:
+    shape = partial(tf.io.extract_jpeg_shape, output_type=tf.int64)
+    sides = _attempt(shape, file.data, tf.zeros([3], tf.int64))[:2]
+    pixels = tf.reduce_prod(sides)
+    # libjpeg shrinks as it decodes, for less work. Its filter is not ours, so the last
+    # factor of two is left to the resize.
+    fits = tf.reduce_min(sides) >= [2 * size * ratio for ratio in JPEG_RATIOS[1:]]
+    decode = partial(tf.io.decode_jpeg, channels=3, dct_method="INTEGER_ACCURATE")
+    branches = [partial(_read, partial(decode, ratio=r), file, pixels) for r in JPEG_RATIOS]
+    return tf.switch_case(tf.reduce_sum(tf.cast(fits, tf.int32)), branches), file.jpeg_exif()
+
+
+def _png(file: PhotoFile) -> Decoded:
+    pixels = tf.reduce_prod(file.number([16, 20], 4, big_endian=True))
+    # Asked for alpha that a file of under 8 bits lacks, TensorFlow makes it nearly transparent.
+    alpha = (file.number(25, 1) >= 4) | (file.after(b"tRNS") < file.after(b"IDAT"))
+    rgba, rgb = (
+        partial(_read, partial(tf.io.decode_png, channels=n), file, pixels) for n in (4, 3)
+    )
+    return tf.cond(alpha, rgba, rgb), file.after(b"eXIf")
+
+
+def _webp(file: PhotoFile) -> Decoded:
+    frames = _read(tf.io.decode_image, file, file.webp_pixels())  # rank 4 if animated
+    shape = tf.shape(frames)[-3:]
+    first = tf.reshape(frames, [-1])[: tf.reduce_prod(shape)]
+    return tf.reshape(first, [shape[0], shape[1], shape[2]]), file.after(b"EXIF") + 4
+
+
+def _bmp(file: PhotoFile) -> Decoded:
+    sides = tf.cast(file.number([18, 22], 4), tf.int32)  # a top-down file's height is negative
+    pixels = tf.abs(tf.reduce_prod(tf.cast(sides, tf.int64)))
+    image = _read(partial(tf.io.decode_bmp, channels=3), file, pixels)
+
+    def coloured() -> tf.Tensor:
+        """TensorFlow returns an 8-bit file's palette indices as if they were greys."""
+        entries = 14 + file.number(14, 4) + 4 * tf.range(256, dtype=tf.int64)
+        palette = tf.cast(file.number(entries[:, None] + [2, 1, 0], 1), tf.uint8)
+        return tf.gather(palette, tf.cast(image[..., 0], tf.int32))
+
+    return tf.cond(tf.equal(file.number(28, 2), 8), coloured, lambda: image), file.end
+
+
+def _gif(file: PhotoFile) -> Decoded:
+    first_frame = partial(tf.io.decode_image, channels=3, expand_animations=False)
+    return _read(first_frame, file, tf.reduce_prod(file.number([6, 8], 2))), file.end
+
+
+def _squeeze(image: tf.Tensor, size: int) -> tf.Tensor:
+    """Resize, with any alpha composited on white. Whole numbers, as Pillow would give."""
+
+    def resize(x: tf.Tensor) -> tf.Tensor:
+        return tf.image.resize(x, [size, size], antialias=True)
+
+    def on_white() -> tf.Tensor:
+        ink = tf.cast(255 - image[..., :3], tf.uint16) * tf.cast(image[..., 3:], tf.uint16)
+        return 255 - resize(ink) / 255
+
+    pixels = tf.cond(tf.equal(tf.shape(image)[-1], 4), on_white, lambda: resize(image))
+    return tf.ensure_shape(tf.round(pixels), [size, size, 3])
+
+
+def _upright(square: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    """Undo an EXIF orientation. It commutes with the squeeze, and costs less after it."""
+
+    def among(*orientations: int) -> tf.Tensor:
+        return tf.reduce_any(tf.equal(orientation, orientations))
+
+    square = tf.where(among(5, 6, 7, 8), tf.transpose(square, [1, 0, 2]), square)
+    square = tf.where(among(2, 3, 6, 7), tf.reverse(square, [1]), square)
+    return tf.where(among(3, 4, 7, 8), tf.reverse(square, [0]), square)
