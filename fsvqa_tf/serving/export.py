@@ -1,0 +1,60 @@
+"""Write a SavedModel that the stock TF Serving runs on a CPU."""
+
+from itertools import chain
+from pathlib import Path
+
+import tensorflow as tf
+
+from fsvqa_tf.encoders.encoder import Encoder
+from fsvqa_tf.errors import UserError
+from fsvqa_tf.files import PathLike, atomic
+from fsvqa_tf.serving.scorer import Scorer
+from fsvqa_tf.serving.signatures import Signature, signatures
+from fsvqa_tf.serving.warmup import write_warmup
+
+UNSERVABLE = {
+    "CudnnRNN": "a cuDNN op, which needs a GPU. Give its recurrent layers use_cudnn=False",
+    "PyFunc": "a Python function. Write it in keras.ops",
+    "_XlaMustCompile": (
+        "a function that needs XLA: one with jit_compile=True, or a grouped convolution, "
+        "which Keras compiles. Remove it, or choose another encoder"
+    ),
+}
+
+
+def export(scorer: Scorer, encoder: Encoder | None, out: PathLike) -> Path:
+    """Write `out`/<next version>/, which appears whole or not at all, and return it.
+
+    With no encoder, the export takes features only.
+    """
+    out = Path(out)
+    if out.is_file() or (out / "saved_model.pb").exists():
+        raise UserError(f"{out} cannot hold numbered versions. Export to a folder that can.")
+    served = signatures(scorer, encoder)
+    for signature in served.values():
+        _require_servable(signature)
+
+    # Bare variables: Keras's own archive would store each weight twice.
+    module = tf.Module()
+    variables = [*scorer.variables_used, *(encoder.variables if encoder else [])]
+    module.resources = [*scorer.resources, *(variable.value for variable in variables)]
+
+    versions = [int(path.name) for path in out.glob("*") if path.name.isdecimal()]
+    folder = out / str(max(versions, default=0) + 1)
+    with atomic(folder) as scratch:
+        functions = {name: signature.function for name, signature in served.items()}
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(module, str(scratch), functions, options)
+        write_warmup(scratch, {name: signature.example for name, signature in served.items()})
+    return folder
+
+
+def _require_servable(signature: Signature) -> None:
+    """Refuse here what would run in Python and then fail on the server."""
+    graph = signature.function.graph.as_graph_def()
+    nodes = [*graph.node, *chain.from_iterable(f.node_def for f in graph.library.function)]
+    found = {node.op for node in nodes}
+    found |= {name for node in nodes for name, value in node.attr.items() if value.b}
+    for mark, problem in UNSERVABLE.items():
+        if any(mark in name for name in found):
+            raise UserError(f"TF Serving could not run this model, because it holds {problem}.")
