@@ -6,6 +6,7 @@ from pathlib import Path
 from fsvqa_tf.answers.normalise import sort_items
 from fsvqa_tf.sources.question import Question
 from fsvqa_tf.sources.rows import NO_ID
+from fsvqa_tf.sources.text_file import tidy
 
 # Most end "in the image3 ?", which says nothing. Others need the word: "left of the image3 ?".
 _QUESTION = re.compile(r"(?P<text>.*?)(?P<ending>(?:\bin the )?(?P<image>image[0-9]+))\s*\?")
@@ -18,7 +19,7 @@ def is_daquar(text: str) -> bool:
 def read_daquar(path: Path, text: str, problems: list[str]) -> list[Question]:
     """An answer is a set, so its items are sorted. The photo's number leaves the question."""
     asked: list[tuple[str, re.Match[str], list[str]]] = []
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+    for number, line in enumerate(map(tidy, text.splitlines()), 1):
         where = f"{path.name}, line {number}"
         if match := _QUESTION.fullmatch(line):
             asked.append((where, match, []))

@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from fsvqa_tf.sources.json_table import decode_rows, peek
 from fsvqa_tf.sources.question import Question
+from fsvqa_tf.sources.text_file import tidy
 
 
 class _Row(msgspec.Struct, gc=False, rename="camel"):
@@ -27,7 +28,7 @@ def read_gqa(path: Path, document: dict[str, Raw], problems: list[str]) -> list[
         Question(
             id=key,
             image=intern(str(row.image_id)),
-            text=row.question,
+            text=tidy(row.question),
             answers=(intern(row.answer),) if row.answer else (),
             where=where,
         )

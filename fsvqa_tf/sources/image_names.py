@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from fsvqa_tf.answers.normalise import fold
 from fsvqa_tf.sources.question import Question
 
 # With formats that are not supported, so that such a photo is found and then refused by name.
@@ -139,7 +140,7 @@ def ambiguous(image: str, names: Sequence[str], place: Path) -> str:
 
 def _loose_path(name: str) -> tuple[str, ...]:
     folders, stem, _ = split_name(name)
-    return tuple(part.casefold() for part in (*folders, stem))
+    return tuple(fold(part) for part in (*folders, stem))
 
 
 def _fit(image: str, name: str) -> tuple[bool, ...]:

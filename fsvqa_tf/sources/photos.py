@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image, UnidentifiedImageError
-from tqdm.auto import tqdm
 
 from fsvqa_tf.errors import UserError, raise_problems
 from fsvqa_tf.files import PathLike, digest
+from fsvqa_tf.progress import progress
 from fsvqa_tf.sources.image_names import NameIndex, at, first_places, list_files
 from fsvqa_tf.sources.question import Question
 
@@ -75,7 +75,7 @@ def find_photos(questions: Sequence[Question], folder: PathLike) -> dict[str, Ph
             name: pool.submit(check_photo, root / name) for name in dict.fromkeys(names.values())
         }
         found = [image for image in places if image in names]
-        for image in tqdm(found, "Checking photos", unit="photo", delay=2, disable=None):
+        for image in progress(found, len(found), "Checking photos", "photos"):
             try:
                 photos[image] = checks[names[image]].result()
             except UserError as error:

@@ -53,6 +53,8 @@ def read_questions(
         if kind != "vqa" and not parts[path] and len(problems) == earlier:
             problems.append(f"{path} has no questions. Check the path.")
 
+    if "vqa" in formats and problems:
+        need_answers = False  # They may be in what could not be read.
     questions = vqa_files.join(need_text)
     _number(parts, questions)
     questions += [question for part in parts.values() for question in part]
@@ -142,7 +144,7 @@ def _problems(questions: list[Question], need_answers: bool, need_text: bool) ->
             yield f"{where}: the id {question.id} is also at {first.where}. Give each its own."
         if not question.image:
             yield f"{where}: no image is named. Fill it in, or remove the row."
-        if need_text and not question.text.strip():
+        if need_text and not question.text:
             yield f"{where}: the question is empty. Fill it in, or remove the row."
         if len(question.text) > MAX_QUESTION_CHARACTERS:
             yield _too_long(where, "the question", question.text, MAX_QUESTION_CHARACTERS)

@@ -3,13 +3,17 @@
 import ast
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from fsvqa_tf.answers.normalise import fold
 from fsvqa_tf.sources.question import Question
+from fsvqa_tf.sources.text_file import tidy
 
 NO_ID = ""
 
@@ -71,7 +75,7 @@ def read_rows(
             questions.append(_question(where, columns, cells))
         except ValueError as error:
             problems.append(f"{where}: {error}")
-    return questions
+    return _unify_types(questions)
 
 
 def cell_text(value: Any) -> str:
@@ -81,13 +85,24 @@ def cell_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str | int):
-        return sys.intern(str(value).strip())
+        return sys.intern(tidy(str(value)))
     if isinstance(value, list | dict):
         raise ValueError(f"{value!r:.60} is not one text or number. Several go under `answers`.")
     raise ValueError(
         f"a cell holds the date or time {value}, so the text that was typed is lost. "
         "Format the column as text and type it again."
     )
+
+
+def _unify_types(questions: list[Question]) -> list[Question]:
+    """A stray "Other" among "other" would be filtered out and scored apart, so respell it."""
+    for field in ("answer_type", "question_type"):
+        usual: dict[str, str] = {}
+        types = Counter(getattr(question, field) for question in questions).most_common()
+        spelling = {kind: usual.setdefault(fold(kind), kind) for kind, _ in types}
+        if len(usual) < len(spelling):
+            questions = [replace(q, **{field: spelling[getattr(q, field)]}) for q in questions]
+    return questions
 
 
 def _question(where: str, columns: Columns, cells: Sequence[Any]) -> Question:
@@ -101,9 +116,10 @@ def _question(where: str, columns: Columns, cells: Sequence[Any]) -> Question:
         or _items(single if isinstance(single, list) else [single])
     )
     name = cell_text(row.get("id"))
+    # 12 in a CSV file, 12 in JSON and pandas's 12.0 are the same id, but 012 is another.
+    number = re.fullmatch(r"(0|[1-9][0-9]{0,17})(?:\.0)?", name)
     return Question(
-        # 12 in a CSV file is the same id as 12 in a JSON file, but 012 is not.
-        id=int(name) if re.fullmatch(r"0|[1-9][0-9]{0,17}", name) else name,
+        id=int(number[1]) if number else name,
         image=cell_text(row.get("image")),
         text=cell_text(row.get("question")),
         answers=answers,

@@ -9,6 +9,7 @@ from msgspec import Raw
 from fsvqa_tf.sources.json_table import decode_rows, entries, peek
 from fsvqa_tf.sources.question import Question
 from fsvqa_tf.sources.rows import NO_ID, find_columns
+from fsvqa_tf.sources.text_file import tidy
 from fsvqa_tf.sources.vqa import Vote, answers_of
 
 
@@ -23,7 +24,7 @@ def is_vizwiz(items: list[Raw]) -> bool:
     first = peek(items[0])
     match first:
         case {"image": str(), "question": str(), "answers": [{"answer": str()}, *_]}:
-            return "id" not in find_columns(tuple(first)).fields
+            return not {"id", "choices"} & find_columns(tuple(first)).fields.keys()
     return False
 
 
@@ -34,7 +35,7 @@ def read_vizwiz(path: Path, items: list[Raw], problems: list[str]) -> list[Quest
         Question(
             id=NO_ID,
             image=row.image,
-            text=row.question,
+            text=tidy(row.question),
             answers=answers_of(row.answers),
             answer_type=intern(row.answer_type),
             where=where,

@@ -10,6 +10,7 @@ from msgspec import Raw
 from fsvqa_tf.sources.json_table import decode_rows, entries, peek
 from fsvqa_tf.sources.question import Question
 from fsvqa_tf.sources.rows import find_columns
+from fsvqa_tf.sources.text_file import tidy
 
 
 class Vote(msgspec.Struct, gc=False):
@@ -52,7 +53,7 @@ class VqaFiles:
     def __init__(self, problems: list[str]) -> None:
         self._problems = problems
         self._asked: list[tuple[str, _Asked]] = []
-        self._annotated: dict[int | str, Question] = {}
+        self._annotated: dict[str, Question] = {}
 
     def add(self, path: Path, key: str, items: list[Raw]) -> None:
         rows = entries(path, items)
@@ -69,41 +70,46 @@ class VqaFiles:
                 question_type=intern(row.question_type),
                 where=where,
             )
-            first = self._annotated.setdefault(question.id, question)
+            first = self._annotated.setdefault(str(question.id), question)
             if first is not question:
                 self._problems.append(
                     f"{where}: question {question.id} is annotated at {first.where} too. Keep one."
                 )
 
     def join(self, need_text: bool) -> list[Question]:
-        if not self._asked:
-            if self._annotated and need_text:
+        # After a file or a row that could not be read, its other half is bound to be left over.
+        whole = not self._problems
+        if not self._asked and need_text:
+            if self._annotated and whole:
                 where = next(iter(self._annotated.values())).where.rpartition(", ")[0]
                 self._problems.append(
                     f"{where} holds VQA annotations, which lack the questions' text. "
                     "Give the matching questions file with it."
                 )
-                return []
+            return []
+        if not self._asked:
             return list(self._annotated.values())
 
         questions = []
         for where, row in self._asked:
             image = intern(str(row.image_id))
-            known = self._annotated.get(row.question_id) or Question(row.question_id, image, "")
+            known = self._annotated.get(str(row.question_id)) or Question(0, image, "")
             if known.image != image:
                 self._problems.append(
-                    f"{where}: question {known.id} is about image {image}, but {known.where} "
-                    f"says {known.image}. Give the two files of one release and split."
+                    f"{where}: question {row.question_id} is about image {image}, but "
+                    f"{known.where} says {known.image}. Give the files of one release and split."
                 )
             choices = tuple(map(intern, row.multiple_choices))
             questions.append(
-                msgspec.structs.replace(known, text=row.question, choices=choices, where=where)
+                msgspec.structs.replace(
+                    known, id=row.question_id, text=tidy(row.question), choices=choices, where=where
+                )
             )
-        asked = {question.id for question in questions}
+        asked = {str(question.id) for question in questions}
         self._problems += [
             f"{question.where}: question {question.id} is in no questions file. "
             "Give the two files of one release and split."
-            for question in self._annotated.values()
-            if question.id not in asked
+            for key, question in self._annotated.items()
+            if whole and key not in asked
         ]
         return questions
