@@ -93,10 +93,11 @@ def _png(file: PhotoFile) -> Decoded:
 
 
 def _webp(file: PhotoFile) -> Decoded:
-    frames = _read(tf.io.decode_image, file, file.webp_pixels())  # rank 4 if animated
-    shape = tf.shape(frames)[-3:]
-    first = tf.reshape(frames, [-1])[: tf.reduce_prod(shape)]
-    return tf.reshape(first, [shape[0], shape[1], shape[2]]), file.after(b"EXIF") + 4
+    # An animation without alpha corrupts the heap in TensorFlow 2.20, so none is decoded.
+    still = partial(
+        _read, partial(tf.io.decode_image, expand_animations=False), file, file.webp_pixels()
+    )
+    return tf.cond(file.webp_is_animated(), _no_image, still), file.after(b"EXIF") + 4
 
 
 def _bmp(file: PhotoFile) -> Decoded:

@@ -4,12 +4,14 @@ An op that fails takes its whole batch with it, so nothing here can fail: a read
 end of the file gives zeros.
 """
 
+import numpy as np
 import tensorflow as tf
 
 UPRIGHT = 1
 EXIF_PREFIX = b"Exif\0\0"
 ORIENTATION_TAG = 0x0112
 MOST_JPEG_SEGMENTS = 256
+WEBP_ANIMATION_FLAG = 2
 
 
 class PhotoFile:
@@ -24,7 +26,7 @@ class PhotoFile:
         """The unsigned integer of `width` bytes at each position in `at`."""
         places = tf.cast(at, tf.int64)[..., None] + list(range(width))
         digits = tf.cast(tf.gather(self.bytes, tf.minimum(places, self.end)), tf.int64)
-        scale = tf.constant([256**place for place in range(width)], tf.int64)
+        scale = 256 ** np.arange(width, dtype="int64")
         return tf.reduce_sum(digits * tf.where(big_endian, scale[::-1], scale), axis=-1)
 
     def has(self, at: tf.Tensor, text: bytes) -> tf.Tensor:
@@ -64,12 +66,13 @@ class PhotoFile:
         return tf.maximum(tf.reduce_max(values * tf.cast(found, tf.int64)), UPRIGHT)
 
     def webp_pixels(self) -> tf.Tensor:
-        """The pixels of all the frames, since an animation is decoded whole."""
+        """Each of WebP's three layouts keeps the width and height in its own way."""
         side = 2**14
         lossy = tf.reduce_prod(self.number([26, 28], 2) % side)
         lossless = tf.reduce_prod(self.number(21, 4) // [1, side] % side + 1)
         extended = tf.reduce_prod(self.number([24, 27], 3) + 1)
-        still = tf.where(self.has(12, b"VP8L"), lossless, lossy)
-        pieces = tf.raw_ops.StringSplitV2(input=[self.data], sep=b"ANMF").values
-        frames = tf.maximum(tf.size(pieces, tf.int64) - 1, 1)
-        return tf.where(self.has(12, b"VP8X"), extended * frames, still)
+        simple = tf.where(self.has(12, b"VP8L"), lossless, lossy)
+        return tf.where(self.has(12, b"VP8X"), extended, simple)
+
+    def webp_is_animated(self) -> tf.Tensor:
+        return self.has(12, b"VP8X") & (self.number(20, 1) & WEBP_ANIMATION_FLAG > 0)

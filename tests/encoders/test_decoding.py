@@ -32,7 +32,6 @@ FILES = {
     "webp": encoded(RGB, "WEBP"),
     "webp lossless": encoded(RGB, "WEBP", lossless=True),
     "webp alpha": encoded(RGBA, "WEBP"),
-    "webp animated": encoded(RGB, "WEBP", **ANIMATED),
     "bmp": encoded(RGB, "BMP"),
     "bmp grey": encoded(RGB.convert("L"), "BMP"),
     "bmp palette": encoded(RGB.quantize(16), "BMP"),
@@ -105,6 +104,7 @@ def test_an_appended_pictures_orientation_is_not_the_photos():
 
 def test_bad_files_give_zeros_and_spare_their_batch():
     bad = [b"", b"B", b"BMW", b"no image", b"RIFF\0\0\0\0WAVEfmt ", encoded(RGB, "TIFF")]
+    bad.append(encoded(RGB, "WEBP", **ANIMATED))
     stills = [data for name, data in FILES.items() if "animated" not in name]
     bad += [data[:length] for data in stills for length in (2, 20, len(data) // 2)]
     pixels, decoded = decode(FILES["png"], *bad, FILES["png"])
@@ -129,7 +129,7 @@ def test_the_pixel_limit_is_exact_in_every_format(monkeypatch):
             bmp[:22] + struct.pack("<i", -image.height) + bmp[26:],
         ]
 
-    allowed, refused = files(RGB), [*files(picture(90, 61)), FILES["webp animated"]]
+    allowed, refused = files(RGB), files(picture(90, 61))
     # A size that no other test uses, since the limit is traced into each size's graph.
     _, decoded = decode_photos(tf.constant(allowed + refused), 3)
     assert decoded.numpy().tolist() == [True] * len(allowed) + [False] * len(refused)
