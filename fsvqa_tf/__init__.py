@@ -20,6 +20,8 @@ _HOMES = {
     "draw_scenes": "workflows.scenes",
     "fewshot_table": "workflows.fewshot",
     "paper_tables": "workflows.tables",
+    "plot_answer": "reports.pictures",
+    "plot_shots": "reports.pictures",
     "prepare": "workflows.prepare",
     "score": "workflows.score",
     "search": "workflows.search",

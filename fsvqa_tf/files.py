@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -71,3 +71,11 @@ def digest(value: Any) -> str:
     if not isinstance(value, bytes):
         value = json.dumps(value, sort_keys=True).encode()
     return hashlib.sha256(value).hexdigest()[:20]
+
+
+def remembered(folder: Path, key: Any, compute: Callable[[], Any]) -> Any:
+    """The JSON value stored in `folder` under `key`, computed if this is the first time."""
+    path = folder / f"{digest(key)}.json"
+    if not path.exists():
+        write_json(path, compute())
+    return read_json(path)

@@ -31,10 +31,13 @@ class AnswerSplit:
 
 
 def soft_labels(answers: Sequence[str], rule: str) -> dict[str, float]:
-    """Each normalised answer's target: 1 from three votes, or from all of fewer annotators."""
-    votes = [normalise(answer, rule) for answer in answers]
-    enough = min(3, len(votes))
-    return {vote: min(1.0, votes.count(vote) / enough) for vote in dict.fromkeys(votes) if vote}
+    """Each normalised answer's target: 1 from three votes, or from all of fewer annotators.
+
+    The answer with the most votes comes first.
+    """
+    votes = Counter([normalise(answer, rule) for answer in answers])
+    enough = min(3, len(answers))
+    return {vote: min(1.0, count / enough) for vote, count in votes.most_common() if vote}
 
 
 def split_answers(

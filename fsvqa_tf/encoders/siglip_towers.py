@@ -11,21 +11,22 @@ import keras
 import numpy as np
 from keras import ops
 
-Tensor = Any
+from fsvqa_tf.encoders.encoder import Tensor
+
 Checkpoint = Callable[[str], np.ndarray]
 HEAD_WIDTH = 64
 
 
-class Frozen(keras.Layer):
+class Pretrained(keras.Layer):
     """A layer whose weights are the checkpoint's tensors under one prefix."""
 
     def __init__(self, read: Checkpoint, prefix: str, **kwargs: Any) -> None:
-        super().__init__(trainable=False, **kwargs)
+        super().__init__(**kwargs)
         self.read = lambda name: read(f"{prefix}.{name}")
         self.built = True
 
     def hold(self, value: np.ndarray) -> keras.Variable:
-        return self.add_weight(value.shape, lambda shape, dtype: value, trainable=False)
+        return self.add_weight(value.shape, lambda shape, dtype: value)
 
     def linear(self, *names: str) -> list[keras.Variable]:
         """The named dense layers side by side, so that one product serves them all."""
@@ -61,7 +62,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, width))
 
 
-class FeedForward(Frozen):
+class FeedForward(Pretrained):
     def __init__(self, read: Checkpoint, prefix: str, norm: str) -> None:
         super().__init__(read, prefix)
         self.scale = self.norm(norm)
@@ -73,7 +74,7 @@ class FeedForward(Frozen):
         return x + dense(up * ops.sigmoid(up * (1.5957691 + 0.07135481 * up * up)), self.down)
 
 
-class Block(Frozen):
+class Block(Pretrained):
     """One transformer layer, on tokens flattened to (batch * length, width)."""
 
     def __init__(self, read: Checkpoint, prefix: str, length: int) -> None:
@@ -90,7 +91,7 @@ class Block(Frozen):
         return self.feed_forward(x + dense(attend(*ops.split(projected, 3, axis=-1)), self.merge))
 
 
-class Transformer(Frozen):
+class Transformer(Pretrained):
     def __init__(self, read: Checkpoint, prefix: str, depth: int, final_norm: str) -> None:
         super().__init__(read, prefix)
         self.positions = self.hold(self.read("embeddings.position_embedding.weight"))
@@ -105,7 +106,7 @@ class Transformer(Frozen):
         return ops.reshape(layer_norm(x, self.scale), (-1, self.length, self.width))
 
 
-class VisionTower(Frozen):
+class VisionTower(Pretrained):
     """Pixels in [-1, 1] to patch vectors (batch, patches, width) and one image vector."""
 
     def __init__(self, read: Checkpoint, depth: int) -> None:
@@ -132,7 +133,7 @@ class VisionTower(Frozen):
         return patches, self.feed_forward(pooled)
 
 
-class TextTower(Frozen):
+class TextTower(Pretrained):
     """Embedded tokens (batch, 64, width) to one text vector, read at the last position."""
 
     def __init__(self, read: Checkpoint, depth: int) -> None:

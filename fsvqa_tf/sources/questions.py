@@ -34,7 +34,8 @@ def read_questions(
 ) -> QuestionSet:
     """Read a data set's question files, and report all their problems together.
 
-    Without `need_text`, VQA's annotations are accepted alone, which is enough for scoring.
+    Without `need_text`, VQA's annotations are accepted alone, which is enough for scoring, and
+    a question may be empty or of any length.
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     if not given:
@@ -146,7 +147,7 @@ def _problems(questions: list[Question], need_answers: bool, need_text: bool) ->
             yield f"{where}: no image is named. Fill it in, or remove the row."
         if need_text and not question.text:
             yield f"{where}: the question is empty. Fill it in, or remove the row."
-        if len(question.text) > MAX_QUESTION_CHARACTERS:
+        if need_text and len(question.text) > MAX_QUESTION_CHARACTERS:
             yield _too_long(where, "the question", question.text, MAX_QUESTION_CHARACTERS)
         longest = max(answers, key=len) if answers else ""
         if need_answers and not longest:

@@ -1,0 +1,150 @@
+"""Each command calls its workflow and returns the result: as a JSON value, and as text.
+
+Imports are inside the functions, so that a command loads only what it uses.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fsvqa_tf.errors import UserError
+from fsvqa_tf.files import write_json
+from fsvqa_tf.reports.tables import fewshot_markdown, markdown, paper_tables_markdown, printable
+
+Result = tuple[Any, str]
+
+
+def _listing(values: Mapping[str, Any]) -> Result:
+    def shown(value: Any) -> str:
+        if isinstance(value, Mapping):
+            return ", ".join(f"{name} {part}" for name, part in value.items())
+        return str(value)
+
+    lines = (f"{name}: {shown(value)}" for name, value in values.items() if value != {})
+    return values, "\n".join(map(printable, lines))
+
+
+def demo(out: str) -> Result:
+    from fsvqa_tf.workflows.demo import demo
+
+    rows = demo(out)
+    accuracy = info(f"{out}/model")[0]["validation_after_training"]["network_base"]
+    return rows, (
+        f"Base accuracy on validation: {accuracy:.1f}%\n\n{fewshot_markdown(rows)}\n\n"
+        f'Next: fsvqa ask {out}/model {out}/images/val00000.png "Which colours are there?"'
+    )
+
+
+def prepare(**options: Any) -> Result:
+    from fsvqa_tf.workflows.prepare import prepare
+
+    records = prepare(**options)
+    return info(options["out"]) if records else (None, "This part is stored.")
+
+
+def train(settings: str | None = None, **options: Any) -> Result:
+    from fsvqa_tf.store.searched import read_searched
+    from fsvqa_tf.workflows.train import train
+
+    if settings:
+        options.setdefault("constraint", read_searched(settings).base_constraint)
+    parts = ("image_graph", "question_graph", "attribute_head")
+    options["custom_layers"] = {part: options.pop(part) for part in parts if part in options}
+    out = train(**options)
+    return info(str(out)) if out else (None, "This worker is done; the chief saves the model.")
+
+
+def fewshot(plot: str | None = None, **options: Any) -> Result:
+    from fsvqa_tf.workflows.fewshot import fewshot_table
+
+    rows = fewshot_table(**options)
+    if plot:
+        from fsvqa_tf.reports.pictures import plot_shots
+
+        plot_shots(rows, plot)
+    return rows, fewshot_markdown(rows)
+
+
+def teach(**options: Any) -> Result:
+    from fsvqa_tf.workflows.teach import teach
+
+    return _listing(teach(**options))
+
+
+def info(path: str) -> Result:
+    from fsvqa_tf.workflows.info import info
+
+    return _listing(info(path))
+
+
+def ask(
+    model: str,
+    image: str,
+    question: str,
+    features: str | None = None,
+    encoder: str | None = None,
+    plot: str | None = None,
+    min_score: float = 0,
+) -> Result:
+    from fsvqa_tf.serving.answerer import DO_NOT_KNOW, Answerer
+
+    answerer = Answerer.load(model, encoder)
+    seen = answerer.features(image, features) if features else image
+    answers = answerer.ask(seen, question, min_score=min_score)
+    if plot:
+        from fsvqa_tf.reports.pictures import plot_answer
+
+        photo = image if Path(image).is_file() else None
+        plot_answer(answerer.explain(seen, question, photo), plot)
+    text = "\n".join(f"{score:.3f}  {printable(answer)}" for answer, score in answers)
+    if answers == [DO_NOT_KNOW]:
+        text = (
+            "I do not know." if question.strip() else "The question is empty, so it has no answer."
+        )
+    return [answer._asdict() for answer in answers], text
+
+
+def predict(
+    model: str, questions: list[str], out: str, encoder: str | None = None, **options: Any
+) -> Result:
+    from fsvqa_tf.serving.answerer import Answerer, as_questions
+
+    if Path(out).is_dir() or Path(out).resolve() in {Path(file).resolve() for file in questions}:
+        raise UserError(f"--out {out} is a folder or one of the question files. Name a new file.")
+    asked = as_questions(questions, need_answers=False)
+    answers = Answerer.load(model, encoder).predict(asked, **options)
+    pairs = zip(asked, answers, strict=True)
+    write_json(Path(out), [{"question_id": q.id, "answer": given.answer} for q, given in pairs])
+    return None, f"Wrote {len(answers):,} answers to {out}."
+
+
+def score(**options: Any) -> Result:
+    from fsvqa_tf.workflows.score import score
+
+    scores = score(**options)
+    return scores, _listing({k: v for k, v in scores.items() if k != "perQuestionType"})[1]
+
+
+def export(model: str, out: str, encoder: str | None = None) -> Result:
+    from fsvqa_tf.serving.answerer import Answerer
+
+    return None, str(Answerer.load(model, encoder).export(out))
+
+
+def tables(**options: Any) -> Result:
+    from fsvqa_tf.workflows.tables import paper_tables
+
+    measured = paper_tables(**options)
+    return measured, paper_tables_markdown(measured)
+
+
+def tune(**options: Any) -> Result:
+    from fsvqa_tf.workflows.search import search
+
+    result = search(**options)
+    best = result["best"] or {"by_shots": {}}
+    rows = (
+        [k, best["base_lambda"], f"{b['lambda']:.3g}", b["init"], b["top1"]]
+        for k, b in best["by_shots"].items()
+    )
+    return result, markdown(["Shots", "Base λ", "Novel λ", "Init", "Top-1 on dev %"], rows)

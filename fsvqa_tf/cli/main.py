@@ -1,0 +1,49 @@
+"""The `fsvqa` program."""
+
+import contextlib
+import importlib
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from fsvqa_tf.cli import commands
+from fsvqa_tf.cli.own_layers import import_layers
+from fsvqa_tf.cli.parser import make_parser
+from fsvqa_tf.errors import UserError
+
+USER_ERROR, INTERRUPTED = 2, 130
+
+
+def _import_tensorflow_quietly() -> None:
+    """Its first messages are written before it reads its own log level."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    errors = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            importlib.import_module("tensorflow").get_logger().setLevel("ERROR")
+    finally:
+        os.dup2(errors, 2)
+        os.close(errors)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(make_parser().parse_args(arguments))
+    command, as_json = getattr(commands, options.pop("command")), options.pop("json", False)
+    if command is not commands.score:
+        _import_tensorflow_quietly()
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # whatever a library prints is no result
+            import_layers(options.pop("imports", []))
+            value, text = command(**options)
+    except (UserError, OSError) as error:
+        print(f"fsvqa: {error}", file=sys.stderr)
+        return USER_ERROR
+    except KeyboardInterrupt:
+        print("fsvqa: stopped. Run the same command again to continue.", file=sys.stderr)
+        return INTERRUPTED
+    print(json.dumps(value) if as_json else text)
+    return 0

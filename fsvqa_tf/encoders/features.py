@@ -1,0 +1,68 @@
+"""One image's features, and the stream that makes them from photos."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from fsvqa_tf.encoders.decoding import decode_photos
+from fsvqa_tf.encoders.encoder import Encoder
+from fsvqa_tf.errors import UserError
+from fsvqa_tf.hardware import gpus
+from fsvqa_tf.sources.features import RegionFeatures
+
+# XLA takes seconds to compile an encoder, and then runs it about a quarter faster.
+WORTH_COMPILING = 128
+
+
+@dataclass(frozen=True)
+class Features:
+    regions: np.ndarray  # (regions, region_dim) float16
+    image: np.ndarray  # (image_dim,) float16
+    boxes: np.ndarray  # (regions, 4) fractions of the photo; (0, 4) for a grid
+
+    @classmethod
+    def imported(cls, source: RegionFeatures) -> "Features":
+        mean = source.regions.mean(0, dtype="float32").astype("float16")
+        return cls(source.regions, mean, source.boxes)
+
+
+class PhotoEncoder:
+    """Runs an encoder over encoded photos, a batch at a time."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+        self.batch = 64 if gpus() or not encoder.weights else 8
+        self.decode = tf.function(
+            lambda photos: decode_photos(photos, encoder.spec.size),
+            input_signature=[tf.TensorSpec([None], tf.string)],
+            autograph=False,
+        )
+
+    def run(self, pixels: tf.Tensor) -> list[tf.Tensor]:
+        return [tf.cast(part, tf.float16) for part in self.encoder(pixels)]
+
+    @cached_property
+    def compiled(self) -> Any:
+        return tf.function(self.run, jit_compile=True, autograph=False)
+
+    def __call__(self, photos: Iterable[tuple[str, bytes]], count: int) -> Iterator[Features]:
+        """Encode `count` photos, each a name for messages and its bytes, in order."""
+        xla = count >= WORTH_COMPILING and bool(self.encoder.weights)
+        xla &= bool(gpus()) or self.encoder.compute_dtype == "float32"
+        photos = iter(photos)
+        while batch := list(islice(photos, self.batch)):
+            pixels, decoded = self.decode(tf.constant([content for _, content in batch]))
+            if xla:  # one shape, so one compilation
+                pixels = tf.pad(pixels, [[0, self.batch - len(batch)], [0, 0], [0, 0], [0, 0]])
+            regions, image = (part.numpy() for part in (self.compiled if xla else self.run)(pixels))
+            for index, (name, _) in enumerate(batch):
+                if not decoded[index]:
+                    raise UserError(f"{name} cannot be decoded. Save it again as JPEG or PNG.")
+                if not (np.isfinite(regions[index]).all() and np.isfinite(image[index]).all()):
+                    raise UserError(f"{self.encoder.spec} overflows half precision on {name}.")
+                yield Features(regions[index], image[index], np.zeros((0, 4), "float32"))

@@ -1,0 +1,108 @@
+"""From a trained network and its records to the Bayesian head and the answers it can give."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from fsvqa_tf.fewshot.bank import AnswerBank
+from fsvqa_tf.fewshot.bayes_head import BayesHead
+from fsvqa_tf.fewshot.examples import ExamplePool, Quiz
+from fsvqa_tf.fewshot.space import Scatter
+from fsvqa_tf.fewshot.views import Backbone
+from fsvqa_tf.fewshot.weighting import fit_balance, fit_calibration, fit_weights
+from fsvqa_tf.records.records import Records
+from fsvqa_tf.text.word_vectors import WordVectors
+
+MOST_EXAMPLES = 400  # of one answer: its mean is settled by then
+MOST_DEV, FEWEST_DEV = 4000, 40
+PRACTICE_ANSWERS = 500
+PRACTICE_SHOTS = (0, 1, 1, 2, 5, 10)
+BALANCE_SHOTS = 5
+FIRST_SEED = 1000  # apart from the seeds that `fewshot` reports on
+
+
+def blank_bank(
+    backbone: Backbone, records: Records, answers: Sequence[str], words: WordVectors | None
+) -> AnswerBank:
+    """Some of the records' answers, known by their text alone."""
+    texts = [records.answer_vectors[answer] for answer in answers if records.answer_vectors]
+    spellings = {answer: records.answers.spellings[answer] for answer in answers}
+    return AnswerBank.of(spellings, sum(backbone.dims.values()), words, texts)
+
+
+class HeadFitter:
+    """Reads the train split for examples and the dev split for everything that is fitted."""
+
+    def __init__(self, backbone: Backbone, records: Records, words: WordVectors | None) -> None:
+        self.backbone, self.records, self.words = backbone, records, words
+
+    def fit(self) -> tuple[BayesHead, AnswerBank]:
+        """The head, and a bank of the base and rare answers."""
+        base, rare = self.records.answers.base, self.records.answers.rare
+        bank = self._with_frequencies([*base, *rare])
+        bank.columns[: len(base)] = range(len(base))
+        scatter = Scatter(self.backbone.dims)
+        bank = self._show(bank, "train", scatter)
+        head = BayesHead(scatter.views(bank[: len(base)]), bank[: len(base)])
+        if self.practice:
+            head = self.fit_weights(head, bank)
+            balanced_on = self.practice[PRACTICE_SHOTS.index(BALANCE_SHOTS)]
+            head = fit_balance(head, head.base + balanced_on, self.dev)
+        if len(self.records.questions("dev")) >= FEWEST_DEV:
+            head = fit_calibration(head, bank, self.dev)
+        return head, bank
+
+    def fit_weights(self, head: BayesHead, *more: AnswerBank) -> BayesHead:
+        banks = [*(head.base + taught for taught in self.practice), *more]
+        return fit_weights(head, banks, self.dev) if self.practice else head
+
+    @cached_property
+    def dev(self) -> Quiz:
+        count = len(self.records.questions("dev"))
+        chosen = np.sort(np.random.default_rng(0).permutation(count)[:MOST_DEV])
+        return Quiz.of(self.backbone, self.records, "dev", chosen.tolist())
+
+    @cached_property
+    def practice(self) -> list[AnswerBank]:
+        """The commonest rare answers, taught from a few examples in several episodes.
+
+        Empty where the dev split asks too little about them to fit anything.
+        """
+        answers = self.records.answers.rare[:PRACTICE_ANSWERS]
+        wanted = set(answers)
+        if sum(not wanted.isdisjoint(label) for label in self.records.labels("dev")) < FEWEST_DEV:
+            return []
+        seeds = range(FIRST_SEED, FIRST_SEED + len(PRACTICE_SHOTS))
+        pool = ExamplePool(self.backbone, self.records, answers, max(PRACTICE_SHOTS), seeds)
+        blank = self._with_frequencies(answers)
+        return [
+            replace(pool.support(shots, seed).teach(blank), taught=blank.taught)
+            for shots, seed in zip(PRACTICE_SHOTS, seeds, strict=True)
+        ]
+
+    def _with_frequencies(self, answers: Sequence[str]) -> AnswerBank:
+        bank = blank_bank(self.backbone, self.records, answers, self.words)
+        bank.frequencies[:] = [self.records.answers.counts[answer] for answer in answers]
+        return bank
+
+    def _show(self, bank: AnswerBank, split: str, scatter: Scatter) -> AnswerBank:
+        """Streams the examples, so that memory does not grow with their number."""
+        questions, labels = self.records.questions(split), self.records.labels(split)
+        known, seen = set(bank.names.tolist()), Counter[str]()
+        kept = {}
+        for index in np.random.default_rng(0).permutation(len(questions)).tolist():
+            label = {
+                a: w for a, w in labels[index].items() if a in known and seen[a] < MOST_EXAMPLES
+            }
+            if label:
+                seen.update(list(label))
+                kept[index] = label
+        weights = bank.label_matrix(list(kept.values()))
+        in_base = (weights @ (bank.columns >= 0)).astype("float32")
+        for ids, described in self.backbone.stream(self.records, [questions[i] for i in kept]):
+            bank = bank.shown(weights[ids], described.views)
+            scatter.add(described.views, in_base[ids])
+        return bank

@@ -1,0 +1,141 @@
+"""Fits the Bayesian head's few weights, its balance and its calibration on the dev split."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize, special
+
+from fsvqa_tf.fewshot.bank import AnswerBank
+from fsvqa_tf.fewshot.bayes_head import GROUPS, BayesHead, count_groups
+from fsvqa_tf.fewshot.examples import Quiz, top_accuracy
+from fsvqa_tf.fewshot.views import Described
+
+CONTENDERS = 24  # a question's likeliest answers, and as many more to stand for the rest
+RIDGE = 3.0
+# Points of base accuracy that teaching may cost, and how much of the taught answers' own
+# accuracy one such point must buy: for one answer, and for a whole vocabulary of them.
+ALONE, TOGETHER = (0.3, 50.0), (1.5, 2.0)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Questions, each with a sample of the answers: all that softmax regression needs."""
+
+    evidence: np.ndarray  # (questions, contenders, terms)
+    groups: np.ndarray  # (questions, contenders, groups)
+    offset: np.ndarray  # (questions, contenders): the log prior, and the sampling's correction
+    target: np.ndarray  # (questions, contenders)
+
+
+def logits_of(head: BayesHead, bank: AnswerBank, described: Described) -> np.ndarray:
+    return head.ranking(bank).logits(described.views, described.logits).numpy()
+
+
+def _contest(
+    head: BayesHead, bank: AnswerBank, quiz: Quiz, only_new: bool
+) -> tuple[list[str], Contest]:
+    """With `only_new`, the base answers inform the prior but do not compete."""
+    target = quiz.accuracies(bank.names.tolist())
+    competing = np.flatnonzero(bank.columns < 0 if only_new else np.ones(len(bank)))
+    rows = np.flatnonzero(target[:, competing].any(1))
+    described, target = quiz.described[rows], target[rows]
+    terms, groups = list(head.terms(bank)), count_groups(bank).astype("float32")
+    names = [*(term.name for term in terms), "logit"]
+
+    def columns() -> Iterator[np.ndarray]:
+        for term in terms:
+            seen = described.views[:, term.view.columns] @ term.vectors.T if term.view else 0
+            yield np.broadcast_to(seen + term.bias.astype("float32"), target.shape)
+        yield described.logits[:, bank.columns] * (bank.columns >= 0)
+
+    prior = head.log_prior(bank)
+    rough = prior + sum(
+        column * (groups @ head.weights[name]).astype("float32")
+        for name, column in zip(names, columns(), strict=True)
+    )
+    order = competing[np.argsort(-(rough + 1e4 * (target > 0))[:, competing], axis=1)]
+    rest = np.random.default_rng(0).permuted(order[:, CONTENDERS:], axis=1)
+    chosen = np.hstack([order[:, :CONTENDERS], rest[:, :CONTENDERS]])
+    offset = prior[chosen].astype("float32")
+    offset[:, CONTENDERS:] += np.log(max(rest.shape[1] / CONTENDERS, 1))
+    evidence = np.stack([np.take_along_axis(column, chosen, 1) for column in columns()], -1)
+    return names, Contest(evidence, groups[chosen], offset, np.take_along_axis(target, chosen, 1))
+
+
+def fit_weights(head: BayesHead, banks: Sequence[AnswerBank], quiz: Quiz) -> BayesHead:
+    """Softmax regression over episodes, one per bank, pulled gently toward `head.weights`."""
+    pairs = [_contest(head, bank, quiz, only_new) for bank in banks for only_new in (False, True)]
+    names, contests = pairs[0][0], [contest for _, contest in pairs]
+    start = np.array([head.weights[name] for name in names])
+    # In units of each term's spread, the problem is well conditioned and one ridge suits all.
+    spread = np.mean([c.evidence.std(1).mean(0) for c in contests], axis=0)
+    spread = np.where(spread > 1e-6, spread, 0.2)[:, None]
+
+    def objective(change: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = (start + change.reshape(start.shape) / spread).astype("float32")
+        loss, gradient = 0.0, np.zeros(start.shape)
+        for contest in contests:
+            evidence = contest.evidence.reshape(-1, len(names))
+            groups = contest.groups.reshape(-1, len(GROUPS))
+            logits = np.einsum("ng,ng->n", evidence @ weights, groups).reshape(contest.offset.shape)
+            logs = special.log_softmax(logits + contest.offset, axis=1)
+            loss -= (contest.target * logs).sum(dtype="float64")
+            error = np.exp(logs) * contest.target.sum(1, keepdims=True) - contest.target
+            gradient += evidence.T @ (groups * error.reshape(-1, 1))
+        return loss + RIDGE * change @ change, (gradient / spread).ravel() + 2 * RIDGE * change
+
+    options = {"maxiter": 150, "maxcor": 40}
+    found = optimize.minimize(
+        objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options
+    )
+    fitted = start + found.x.reshape(start.shape) / spread
+    return replace(head, weights={**head.weights, **dict(zip(names, fitted.tolist(), strict=True))})
+
+
+def fit_balance(head: BayesHead, bank: AnswerBank, quiz: Quiz) -> BayesHead:
+    """How far to favour taught answers: while it pays, within a budget of base accuracy."""
+    base = bank.columns >= 0
+    neutral = replace(bank, frequencies=np.zeros(len(bank)), taught=np.zeros(len(bank), bool))
+    logits = logits_of(head, neutral, quiz.described)
+    credit = quiz.accuracies(bank.names.tolist())
+    has_base, only_new = credit[:, base].any(1), credit[:, ~base].any(1) & ~credit[:, base].any(1)
+    if not (has_base.any() and only_new.any()):
+        return head
+    before = top_accuracy(logits[:, base], credit[:, base])[:, None]
+    margins = logits[:, base].max(1, keepdims=True) - logits[:, ~base]
+    credit, new = credit[:, ~base], margins.shape[1]
+
+    def best(
+        margins: np.ndarray, credit: np.ndarray, asked: float, terms: tuple[float, float]
+    ) -> float:
+        priors, worth = np.arange(0, 12, 0.1), []
+        for prior in priors:
+            change = (margins < prior) * (credit - before)
+            cost, gain = -100 * change[has_base].mean(), 100 * change[only_new].sum() / asked
+            worth.append(gain - terms[1] * cost if cost <= terms[0] else -np.inf)
+        return float(priors[np.argmax(worth)])
+
+    alone = best(margins, credit, np.count_nonzero(credit[only_new]), ALONE)
+    winner = margins.argmin(1)[:, None]
+    margins, credit = (np.take_along_axis(values, winner, 1) for values in (margins, credit))
+    together = best(margins, credit, only_new.sum(), TOGETHER)
+    return replace(
+        head, balance=(max(alone, together), min(together - alone, 0) / np.log(max(new, 2)))
+    )
+
+
+def fit_calibration(head: BayesHead, bank: AnswerBank, quiz: Quiz) -> BayesHead:
+    """Makes the best answer's score its expected accuracy."""
+    logits = logits_of(head, bank, quiz.described)
+    right = top_accuracy(logits, quiz.accuracies(bank.names.tolist()))
+    below = logits - logits.max(1, keepdims=True)
+
+    def loss(calibration: np.ndarray) -> float:
+        top = calibration[1] / np.exp(below * np.float32(calibration[0])).sum(1, dtype="float64")
+        return -np.mean(right * np.log(top) + (1 - right) * np.log1p(1e-6 - top))
+
+    found = optimize.minimize(
+        loss, [1.0, 0.95], method="Nelder-Mead", bounds=[(0.1, 4), (0.05, 1)], tol=1e-3
+    )
+    return replace(head, calibration=(float(found.x[0]), float(found.x[1])))

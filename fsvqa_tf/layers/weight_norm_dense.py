@@ -1,0 +1,48 @@
+"""The linear map of the paper's section IV-B."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from fsvqa_tf.layers.common import Shape, Tensor, project, register, uniform
+
+
+@register
+class WeightNormDense(keras.Layer):
+    """A dense layer with one scalar gain over its normalised matrix, then ReLU and dropout."""
+
+    def __init__(
+        self, units: int, relu: bool = False, dropout: float = 0, bias: float = 0, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.units, self.relu, self.initial_bias = units, relu, bias
+        self.dropout = keras.layers.Dropout(dropout, dtype=self.dtype_policy)
+
+    def build(self, input_shape: Shape) -> None:
+        fan_in = input_shape[-1]
+        constant = keras.initializers.Constant
+        self.direction = self.add_weight(
+            (fan_in, self.units), uniform(fan_in), autocast=False, name="direction"
+        )
+        # The expected norm of `direction`, so that training starts from plain uniform weights.
+        self.gain = self.add_weight(
+            (), constant((self.units / 3) ** 0.5), autocast=False, name="gain"
+        )
+        self.bias = self.add_weight((self.units,), constant(self.initial_bias), name="bias")
+
+    @property
+    def kernel(self) -> Tensor:
+        """(inputs, units), in float32."""
+        return self.direction * (self.gain * ops.rsqrt(ops.sum(ops.square(self.direction))))
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        outputs = project(inputs, ops.cast(self.kernel, inputs.dtype), self.bias)
+        return self.dropout(ops.relu(outputs) if self.relu else outputs, training=training)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape[:-1], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"units": self.units, "relu": self.relu, "bias": self.initial_bias}
+        return {**super().get_config(), **own, "dropout": self.dropout.rate}

@@ -1,0 +1,97 @@
+"""The one trainer: the training, test and prediction steps of every model."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from fsvqa_tf.hardware import building_in
+from fsvqa_tf.layers.common import register
+from fsvqa_tf.models.network_model import NetworkModel
+from fsvqa_tf.models.networks import Tensors
+
+
+@register
+class VQAModel(NetworkModel):
+    """Plain `fit`, `evaluate` and `predict` over `Records.dataset`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        names = ["loss", "accuracy", "L_b"]
+        names += ["L_a"] * ("attributes" in self.output)
+        names += ["L_ab"] * (self.settings.attribute_scores != "none")
+        self.means = [keras.metrics.Mean(name=name) for name in names]
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return self.means
+
+    def compute_loss(
+        self,
+        x: Tensors,
+        y: Tensors,
+        y_pred: Tensors,
+        sample_weight: None = None,
+        training: bool = True,
+    ) -> tf.Tensor:
+        """This replica's share of the loss. It also updates the logged means."""
+        terms = self.loss_terms(x, y, y_pred)
+        own = tf.reduce_sum(tf.cast(x["question_mask"], tf.float32))
+        logged = {"loss": self.total_loss(terms, tf.maximum(own, 1)), "L_ab": terms.get("L_ab")}
+        for mean in self.means:
+            value = (
+                logged[mean.name] if mean.name in logged else terms[mean.name] / tf.maximum(own, 1)
+            )
+            mean.update_state(value, sample_weight=own)
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        loss = self.total_loss(terms, tf.maximum(_summed(own), 1), replicas)
+        return loss + sum(self.losses) / replicas
+
+    def train_step(self, data: tuple[Tensors, Tensors]) -> Tensors:
+        inputs, labels = data
+        with tf.GradientTape() as tape:
+            loss = self.compute_loss(inputs, labels, self(inputs, training=True))
+            loss = self.optimizer.scale_loss(loss)  # for float16; otherwise unchanged
+        weights = self.trainable_weights
+        pairs = zip(tape.gradient(loss, weights), weights, strict=True)
+        gradients, weights = zip(
+            *((tf.convert_to_tensor(g), weight) for g, weight in pairs if g is not None),
+            strict=True,
+        )
+        # Keras's own clipping would act on each replica before their sum.
+        gradients = _summed(list(gradients))
+        limit = self.optimizer.scale_loss(self.settings.clip_norm)
+        factor = limit / tf.maximum(tf.linalg.global_norm(gradients), limit)
+        factor /= tf.distribute.get_strategy().num_replicas_in_sync  # the optimizer sums again
+        self.optimizer.apply([gradient * factor for gradient in gradients], weights)
+        return self.get_metrics_result()
+
+    def test_step(self, data: tuple[Tensors, Tensors]) -> Tensors:
+        inputs, labels = data
+        self.compute_loss(inputs, labels, self(inputs, training=False))
+        return self.get_metrics_result()
+
+    def predict_step(self, data: Any) -> Tensors:
+        """One entry per real question: its `question_id` and its `answers` logits."""
+        inputs = keras.utils.unpack_x_y_sample_weight(data)[0]
+        logits = tf.cast(self(inputs, training=False)["answers"], tf.float32)
+        real = tf.where(inputs["question_mask"])
+        return {
+            "question_id": tf.gather_nd(inputs["question_id"], real),
+            "answers": tf.gather_nd(logits, real),
+        }
+
+    def in_float32(self) -> "VQAModel":
+        """A copy with no optimizer, which computes in float32 however this one was trained."""
+        with building_in("float32"):
+            copy = VQAModel(self.settings, self.sizes)
+        copy.copy_from(self)
+        return copy
+
+
+def _summed(values: Any) -> Any:
+    """The sum over all replicas."""
+    context = tf.distribute.get_replica_context()
+    if context is None or context.num_replicas_in_sync == 1:
+        return values
+    return context.all_reduce("SUM", values)

@@ -1,0 +1,30 @@
+"""The settings file that the λ search leaves for `train` and `fewshot`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fsvqa_tf.errors import UserError
+from fsvqa_tf.fewshot.paper_head import NovelSettings
+from fsvqa_tf.files import PathLike, read_json
+
+FILE = "settings.json"
+
+
+@dataclass(frozen=True)
+class Searched:
+    base_constraint: float
+    novel: dict[int, NovelSettings]
+    """By shot count."""
+
+
+def read_searched(path: PathLike) -> Searched:
+    """`path` is the file, or the search's folder."""
+    path = Path(path) / FILE if Path(path).is_dir() else Path(path)
+    best = read_json(path)
+    try:
+        novel = {int(k): NovelSettings(v["lambda"], v["init"]) for k, v in best["by_shots"].items()}
+        return Searched(best["base_lambda"], novel)
+    except (KeyError, TypeError) as error:
+        raise UserError(
+            f"{path} is not the {FILE} that `python -m fsvqa_tf.tune` writes."
+        ) from error

@@ -1,0 +1,113 @@
+"""The few-shot table of a model on its records."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fsvqa_tf.errors import UserError
+from fsvqa_tf.fewshot import heads as kinds
+from fsvqa_tf.fewshot.examples import top_accuracy
+from fsvqa_tf.fewshot.fitting import HeadFitter, blank_bank
+from fsvqa_tf.fewshot.paper_head import NovelSettings
+from fsvqa_tf.fewshot.protocol import Head, NovelTask
+from fsvqa_tf.files import PathLike
+from fsvqa_tf.progress import say
+from fsvqa_tf.records.records import Records
+from fsvqa_tf.store.model_folder import load_model
+from fsvqa_tf.store.searched import read_searched
+from fsvqa_tf.store.trained_model import TrainedModel
+
+HEADS = ("paper", "paper-lambda-0", "paper-tuned", "bayes", "similarity", *kinds.ABLATIONS)
+NEED_EXAMPLES = ("paper", "paper-lambda-0", "paper-tuned", "class-means")
+GALLERY_QUESTIONS = 8
+
+
+def open_task(
+    model: PathLike, records: Records | PathLike, shots: Sequence[int], seeds: int
+) -> tuple[TrainedModel, NovelTask]:
+    records, trained = Records.of(records), load_model(model)
+    trained.spec.require(records.encoder, records.path)
+    records.verify()
+    if trained.backbone.encoder is not None:
+        records.check_photos()
+    return trained, NovelTask(trained.backbone, records, shots, seeds)
+
+
+def fewshot_table(
+    model: PathLike,
+    records: Records | PathLike,
+    *,
+    shots: Sequence[int] = (0, 1, 5, 10),
+    seeds: int = 5,
+    heads: Sequence[str] = ("paper", "bayes"),
+    split: str = "val",
+    settings: PathLike | None = None,
+    one_ranking: bool = False,
+    gallery: PathLike | None = None,
+) -> list[dict[str, Any]]:
+    """A row per head and shot count. Heads that need examples have no row at 0 shots.
+
+    `settings` is the file that the λ search leaves; the paper's head then uses it.
+    `one_ranking` adds, to the `bayes` rows, figures with the base answers competing.
+    `gallery` is a picture to write of questions on which the first two heads differ.
+    """
+    if unknown := set(heads) - set(HEADS):
+        raise UserError(f"There is no head {min(unknown)!r}. Choose from {', '.join(HEADS)}.")
+    if gallery and len(set(heads)) < 2:
+        raise UserError("A gallery compares two heads. Give --heads two names.")
+    searched = read_searched(settings).novel if settings else {}
+    trained, task = open_task(model, records, shots, seeds)
+    blank = blank_bank(trained.backbone, task.records, task.answers, trained.words)
+    fitter = HeadFitter(trained.backbone, task.records, trained.words)
+
+    def make(name: str) -> Head:
+        if name in kinds.ABLATIONS:  # with the same care: its weights are fitted afresh on dev
+            return kinds.bayes_head(fitter.fit_weights(kinds.ablated(trained.head, name)), blank)
+        if name == "bayes":
+            return kinds.bayes_head(trained.head, blank)
+        if name == "similarity":
+            if not blank.text_vectors.size or "image" not in trained.head.views:
+                raise UserError(f"The similarity head needs a text tower; {trained.spec} has none.")
+            return kinds.similarity_head(trained.head, blank)
+        if name == "paper-tuned" or (name == "paper" and searched):
+            return kinds.tuned_paper_head(task, searched)
+        constraint = trained.backbone.network.settings.constraint if name == "paper" else 0.0
+        return kinds.paper_head(task, NovelSettings(constraint))
+
+    made = {name: make(name) for name in heads}
+    rows = [
+        {"head": name, **task.measure(head, count, split)}
+        for name, head in made.items()
+        for count in task.shots
+        if count or name not in NEED_EXAMPLES
+    ]
+    for count in task.shots:
+        if short := task.pool.short_of(count):
+            say(f"{short} of {len(task.answers)} novel answers have fewer than {count} photos.")
+    if one_ranking:
+        together = kinds.one_ranking(task, trained.head, blank)
+        rows = [row | together[row["shots"]] if row["head"] == "bayes" else row for row in rows]
+    if gallery:
+        _draw_gallery(task, dict(list(made.items())[:2]), split, Path(gallery))
+    return rows
+
+
+def _draw_gallery(task: NovelTask, heads: Mapping[str, Head], split: str, out: Path) -> None:
+    """As the paper's Fig. 5, but drawn at random from wins of either head."""
+    from fsvqa_tf.reports.pictures import plot_gallery
+
+    quiz, spellings = task.quiz(split), task.records.answers.spellings
+    support = task.pool.support(max(task.shots[-1], 1), 0)
+    scores = {name: head(support, quiz.described) for name, head in heads.items()}
+    first, second = (top_accuracy(s, quiz.accuracies(task.answers)) for s in scores.values())
+    cases = []
+    for row in np.random.default_rng(0).permutation(np.flatnonzero(first != second))[
+        :GALLERY_QUESTIONS
+    ]:
+        question = quiz.questions[row]
+        given = {name: spellings[task.answers[s[row].argmax()]] for name, s in scores.items()}
+        truth = spellings[max(quiz.credit[row], key=quiz.credit[row].__getitem__)]
+        cases.append((task.records.photo(question.image), question.text, {"truth": truth, **given}))
+    plot_gallery(cases, out)

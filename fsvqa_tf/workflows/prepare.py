@@ -1,0 +1,177 @@
+"""From questions and photos, or features, to records."""
+
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from fsvqa_tf.answers.split import split_answers
+from fsvqa_tf.encoders.catalogue import open_encoder
+from fsvqa_tf.encoders.features import Features, PhotoEncoder
+from fsvqa_tf.encoders.spec import EncoderSpec, imported_spec
+from fsvqa_tf.errors import UserError
+from fsvqa_tf.files import PathLike, digest, write_json
+from fsvqa_tf.progress import progress, say
+from fsvqa_tf.records import shards
+from fsvqa_tf.records.records import MANIFEST, Records
+from fsvqa_tf.records.writer import write_records
+from fsvqa_tf.sources.features import open_features
+from fsvqa_tf.sources.photos import find_photos
+from fsvqa_tf.sources.question import Question
+from fsvqa_tf.sources.questions import read_questions
+from fsvqa_tf.text.tokeniser import count_longer
+
+Paths = PathLike | Sequence[PathLike]
+PAPER = {"answer_types": ["other"], "normalise": "vqa", "base_min": 40, "novel_min": 10}
+PAPER |= {"novel": "composed"}
+MAX_WORDS, PAPER_MAX_WORDS = 32, 15
+HELD_OUT = {"val": (0.2, 5000), "dev": (0.1, 3000)}  # share of the photos, and at most how many
+
+
+def prepare(
+    train: Paths,
+    out: PathLike,
+    *,
+    val: Paths | None = None,
+    images: PathLike | None = None,
+    features: PathLike | None = None,
+    encoder: str = "siglip2",
+    protocol: str | None = None,
+    answer_types: Sequence[str] | None = None,
+    normalise: str | None = None,
+    base_min: int | None = None,
+    novel_min: int | None = None,
+    novel: str | None = None,
+    precision: str = "auto",
+    part: tuple[int, int] | None = None,
+) -> Records | None:
+    """Write records to `out`, reusing the features that it, or a folder beside it, holds.
+
+    `part` (i, n) only encodes the i-th of n shares of the photos, counting from 1, and returns
+    None. A last run without it joins the shares.
+    """
+    out = Path(out)
+    if (images is None) == (features is None):
+        raise UserError("Give either --images, a folder of photos, or --features.")
+    _check_folder(out)
+    if protocol == "paper":
+        given = dict(zip(PAPER, (answer_types, normalise, base_min, novel_min, novel), strict=True))
+        for name, value in given.items():
+            if value is not None and value != PAPER[name]:
+                raise UserError(f"--protocol paper fixes --{name.replace('_', '-')}. Drop one.")
+        answer_types, normalise, base_min, novel_min, novel = PAPER.values()  # type: ignore[assignment]
+    elif protocol is not None:
+        raise UserError(f"Unknown protocol {protocol!r}. The only one is `paper`.")
+
+    training = read_questions(train)
+    splits = {"train": _of_types(training.questions, answer_types)}
+    if val is not None:
+        splits["val"] = _of_types(read_questions(val).questions, answer_types)
+    questions = [question for split in splits.values() for question in split]
+
+    if features is not None:
+        source = open_features(features)
+        source.check(questions)
+        keys = {question.image: "" for question in questions}
+        keys = {image: source.identity(image) for image in keys}
+        same_photo = {image: source.key(image) for image in keys}
+    elif images is not None:
+        photos = find_photos(questions, images)
+        keys = same_photo = {image: photo.key for image, photo in photos.items()}
+
+    splits = _cut(splits, same_photo, dev=protocol is None)
+    rule, novel = normalise or training.rule, novel or "any"
+    answers = split_answers((q.answers for q in splits["train"]), rule, base_min, novel_min, novel)
+    max_words = PAPER_MAX_WORDS if protocol else MAX_WORDS
+    if longer := count_longer([question.text for question in questions], max_words):
+        say(f"{longer} questions are longer than {max_words} words; a model reads only that many.")
+
+    if features is not None:
+        spec = imported_spec(source.dim)
+        stored, wanted = _still_to_store(out, spec, keys, part, source.bytes_per_image())
+        stream: Iterator[tuple[str, Features]] = (
+            (keys[image], Features.imported(found)) for image, found in source.read(wanted)
+        )
+    else:
+        model = open_encoder(encoder, precision)
+        spec = model.spec
+        size = 2 * (spec.grid**2 * spec.region_dim + spec.image_dim)
+        stored, wanted = _still_to_store(out, spec, keys, part, size)
+        contents = ((str(photos[image].path), photos[image].path.read_bytes()) for image in wanted)
+        stream = zip(
+            map(keys.__getitem__, wanted), PhotoEncoder(model)(contents, len(wanted)), strict=True
+        )
+    if wanted:
+        bar = progress(stream, len(wanted), "Storing features", "images")
+        stored += shards.write_shards(out, spec, iter(bar))
+    if part:
+        return None
+
+    if images is not None:
+        write_json(out / "photos.json", {p.key: str(p.path.absolute()) for p in photos.values()})
+    settings = {"protocol": protocol, "answer_types": answer_types, "normalise": rule}
+    settings |= {"novel": novel, "max_words": max_words}  # type: ignore[dict-item]
+    write_records(out, splits, keys, stored, spec, answers, settings)
+    return Records(out)
+
+
+def _check_folder(out: Path) -> None:
+    ours = ((out / MANIFEST).exists() and (out / "tables").exists()) or (
+        out / shards.FOLDER
+    ).exists()
+    if out.exists() and not ours and (out.is_file() or any(out.iterdir())):
+        raise UserError(f"{out} holds other files. Give --out a new or empty folder.")
+
+
+def _of_types(questions: list[Question], types: Collection[str] | None) -> list[Question]:
+    if not types:
+        return questions
+    present = {question.answer_type.casefold() for question in questions}
+    wanted = {name.casefold() for name in types}
+    if not wanted & present:
+        raise UserError(
+            f"No question has the answer type {' or '.join(types)} (see {questions[0].where}). "
+            f"The types there are: {', '.join(sorted(filter(None, present))) or 'none'}."
+        )
+    return [question for question in questions if question.answer_type.casefold() in wanted]
+
+
+def _cut(
+    splits: dict[str, list[Question]], photo: Mapping[str, str], dev: bool
+) -> dict[str, list[Question]]:
+    """Hold photos out of train. Copies of one photo go together, whatever they are named."""
+    train = splits["train"]
+    # Sorting by a hash gives the same cut whatever the order of the rows.
+    pool = sorted({photo[question.image] for question in train}, key=digest)
+    if shared := len(set(pool) & {photo[question.image] for question in splits.get("val", [])}):
+        say(f"{shared} photos are in both the training and the validation questions.")
+    for name, (share, most) in HELD_OUT.items():
+        if name not in splits:
+            count = min(round(share * len(pool)), most) if dev or name == "val" else 0
+            held, pool = set(pool[:count]), pool[count:]
+            splits[name] = [question for question in train if photo[question.image] in held]
+    kept = set(pool)
+    return splits | {"train": [question for question in train if photo[question.image] in kept]}
+
+
+def _still_to_store(
+    out: Path, spec: EncoderSpec, keys: Mapping[str, str], part: tuple[int, int] | None, size: int
+) -> tuple[list[shards.Shard], list[str]]:
+    """The shards to reuse, and one name for each image that they lack, if those will fit."""
+    names = {key: image for image, key in keys.items()}
+    if part:
+        names = {
+            key: image for key, image in names.items() if int(key, 16) % part[1] == part[0] - 1
+        }
+    found = list(shards.find_shards(out, spec, names))
+    stored = {key for shard in found for key in shard.keys}
+    wanted = [image for key, image in names.items() if key not in stored]
+    if len(wanted) < len(names):
+        say(f"Reusing the features of {len(names) - len(wanted):,} images.")
+    (out / shards.FOLDER).mkdir(parents=True, exist_ok=True)
+    needed, free = len(wanted) * size, shutil.disk_usage(out).free
+    if needed > free:
+        raise UserError(
+            f"The features need {needed / 1e9:.2f} GB, and the disk of {out} has "
+            f"{free / 1e9:.2f} GB free. Make room, or choose another --out."
+        )
+    return found, wanted

@@ -1,0 +1,39 @@
+"""One tiny data set, records folder and trained model, shared by all tests."""
+
+import pytest
+
+import fsvqa_tf
+
+TINY = {"width": 32, "word_dim": 16, "glimpses": 2, "question_width": 24, "candidates": 128}
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A folder with images/, train.jsonl and val.jsonl."""
+    folder = tmp_path_factory.mktemp("scenes")
+    fsvqa_tf.draw_scenes(folder, train=500, val=60)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def records(scenes):
+    return fsvqa_tf.prepare(
+        scenes / "train.jsonl",
+        scenes / "records",
+        val=scenes / "val.jsonl",
+        images=scenes / "images",
+        encoder="pixels",
+        base_min=15,
+        novel_min=5,
+    )
+
+
+@pytest.fixture(scope="session")
+def model_folder(scenes, records):
+    return fsvqa_tf.train(records, scenes / "model", epochs=12, **TINY)
+
+
+@pytest.fixture(scope="session")
+def answerer(model_folder):
+    """Shared: a test that teaches it should load its own from `model_folder`."""
+    return fsvqa_tf.Answerer.load(model_folder)

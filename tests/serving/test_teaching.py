@@ -1,0 +1,142 @@
+import shutil
+
+import msgspec
+import numpy as np
+import pytest
+from PIL import Image
+
+import fsvqa_tf
+from fsvqa_tf import Answerer, UserError
+from fsvqa_tf.sources.questions import read_questions
+from fsvqa_tf.workflows.scenes import NOVEL
+from fsvqa_tf.workflows.score import score_answers
+from tests.conftest import TINY
+from tests.tables import read_table, write_table
+
+COLOURS = "Which colours are there?"
+
+
+@pytest.fixture
+def vqa(model_folder):
+    return Answerer.load(model_folder)
+
+
+@pytest.fixture(scope="module")
+def val(scenes):
+    return read_questions(scenes / "val.jsonl").questions
+
+
+def predicted(vqa, val, scenes):
+    return vqa.predict(val, scenes / "images")
+
+
+def test_ask_and_predict_agree_and_rare_answers_are_given(answerer, val, scenes, records):
+    answers = predicted(answerer, val, scenes)
+    assert score_answers([a.answer for a in answers], val)["overall"] > 40
+    assert {a.answer for a in answers} & NOVEL
+    for question, answer in list(zip(val, answers, strict=True))[:12]:
+        best = answerer.ask(scenes / "images" / question.image, question.text)[0]
+        assert best == (answer.answer, pytest.approx(answer.score, abs=1e-4))
+    assert [a.answer for a in answerer.predict(val, features=records.path)] == [
+        a.answer for a in answers
+    ]
+
+
+def test_a_photo_may_be_a_path_bytes_a_picture_or_an_array(answerer, scenes):
+    path = scenes / "images" / "val00000.png"
+    forms = [path, str(path), path.read_bytes(), Image.open(path), np.asarray(Image.open(path))]
+    assert len({tuple(answerer.ask(form, COLOURS)) for form in forms}) == 1
+
+
+def test_it_can_say_that_it_does_not_know(answerer, scenes):
+    photo = scenes / "images" / "val00000.png"
+    assert answerer.ask(photo, COLOURS, min_score=1.01) == answerer.ask(photo, " ?") == [("", 0)]
+
+
+def test_multiple_choice_never_leaves_the_list(answerer, val, scenes):
+    listed = [
+        msgspec.structs.replace(q, choices=("Zork", "CROSS", q.answers[0].upper())) for q in val
+    ]
+    answers = [a.answer for a in predicted(answerer, listed, scenes)]
+    assert all(a in q.choices for a, q in zip(answers, listed, strict=True))
+    assert score_answers(answers, val)["overall"] > 85
+
+
+@pytest.mark.parametrize("brand", ["Zorblax™ 3000", "crème brûlée", "红色和蓝色"])
+def test_one_new_answer_wins_its_questions_and_leaves_the_others(vqa, val, scenes, records, brand):
+    """The new answer takes the place of one that the network was never trained on."""
+    rare = max(records.answers.novel, key=lambda a: sum(q.answers == (a,) for q in val))
+    vqa.forget([rare])
+    before = predicted(vqa, val, scenes)
+    shown = [q for q in records.questions("train") if q.answers == (rare,)][:5]
+    vqa.teach([(scenes / "images" / q.image, q.text, brand) for q in shown])
+    after = predicted(vqa, val, scenes)
+    own = [a.answer for a, q in zip(after, val, strict=True) if q.answers == (rare,)]
+    assert own.count(brand) > len(own) / 2
+    lost = [
+        b.answer in q.answers and a.answer not in q.answers
+        for b, a, q in zip(before, after, val, strict=True)
+    ]
+    assert np.mean(lost) < 0.02
+
+
+def test_fifty_rounds_with_saves_between_equal_one(vqa, model_folder, val, scenes, tmp_path):
+    lessons = [
+        (scenes / "images" / q.image, q.text, f"new {i % 17}") for i, q in enumerate(val[:49])
+    ]
+    lessons.append((*lessons[0][:2], "red"))
+    vqa.teach(lessons, answers=["red hat"])
+    stepwise = Answerer.load(model_folder)
+    stepwise.teach(answers=["red hat"])
+    for number, lesson in enumerate(reversed(lessons)):
+        stepwise.teach([lesson])
+        if number % 10 == 9:
+            stepwise.save(tmp_path / "model", overwrite=True)
+            stepwise = Answerer.load(tmp_path / "model")
+    assert stepwise.answers == vqa.answers
+    for name, array in vars(vqa.model.ranking).items():
+        np.testing.assert_allclose(
+            getattr(stepwise.model.ranking, name), array, rtol=1e-3, atol=5e-3
+        )
+
+
+def test_forgetting_undoes_teaching_and_a_failed_lesson_changes_nothing(vqa, scenes):
+    photo = scenes / "images" / "val00000.png"
+    before = dict(vqa.ask(photo, COLOURS))
+    with pytest.raises(UserError, match="cannot be decoded"):
+        vqa.teach([(photo, COLOURS, "zork"), (b"no photo", COLOURS, "zork")])
+    assert "zork" not in vqa.answers
+    vqa.teach([(photo, COLOURS, "zork")])
+    assert dict(vqa.ask(photo, COLOURS)) != pytest.approx(before, abs=1e-3)
+    vqa.forget(["ZORK"])
+    assert dict(vqa.ask(photo, COLOURS)) == pytest.approx(before, abs=1e-3)
+    vqa.forget(["red"])
+    assert "red" not in dict(vqa.ask(photo, "What colour is the square?", top=1000))
+    with pytest.raises(UserError, match="no answer 'red'"):
+        vqa.forget(["red"])
+
+
+def test_validation_labels_change_no_prediction(answerer, val, scenes, tmp_path):
+    """Also: the same seed gives the same model, which outlives its records and a move."""
+    rows = read_table(scenes / "val.jsonl")
+    wrong = write_table(tmp_path / "val.jsonl", [{**row, "answer": "red"} for row in rows])
+    options = {"images": scenes / "images", "encoder": "pixels", "base_min": 15, "novel_min": 5}
+    records = fsvqa_tf.prepare(scenes / "train.jsonl", tmp_path / "records", val=wrong, **options)
+    folder = fsvqa_tf.train(records, tmp_path / "model", epochs=12, **TINY)
+    shutil.rmtree(records.path)
+    moved = Answerer.load(folder.rename(tmp_path / "moved"))
+    assert predicted(moved, val, scenes) == predicted(answerer, val, scenes)
+
+
+def test_features_of_another_encoder_are_refused_by_name(answerer, val, tmp_path):
+    np.save(tmp_path / "val00000.npy", np.ones((16, answerer.model.spec.region_dim), "float32"))
+    with pytest.raises(UserError, match=r"imported features.*pixels"):
+        answerer.predict(val[:1], features=tmp_path)
+
+
+def test_pictures_keep_text_as_text(answerer, scenes, tmp_path):
+    seen = answerer.explain(scenes / "images" / "val00000.png", r"is it $5 or $\frac 6?")
+    np.testing.assert_allclose(seen.attention.sum(1), np.ones(len(seen.words)), atol=1e-5)
+    figure = fsvqa_tf.plot_answer(seen, tmp_path / "answer.png")
+    assert [axes.get_title() for axes in figure.axes[3:]] == seen.words
+    assert Image.open(tmp_path / "answer.png").width > 1000
