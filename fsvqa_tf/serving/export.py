@@ -35,9 +35,13 @@ def export(scorer: Scorer, encoder: Encoder | None, out: PathLike) -> Path:
         _require_servable(signature)
 
     # Bare variables: Keras's own archive would store each weight twice.
+    variables = [v.value for v in [*scorer.variables_used, *(encoder.variables if encoder else [])]]
+    for variable in variables:
+        # A layer class like _Cell names its weights __cell/..., which no SavedModel may hold,
+        # and TensorFlow has no public way to rename a variable.
+        variable._handle_name = variable.name.lstrip("_")
     module = tf.Module()
-    variables = [*scorer.variables_used, *(encoder.variables if encoder else [])]
-    module.resources = [*scorer.resources, *(variable.value for variable in variables)]
+    module.resources = [*scorer.resources, *variables]
 
     versions = [int(path.name) for path in out.glob("*") if path.name.isdecimal()]
     folder = out / str(max(versions, default=0) + 1)

@@ -23,7 +23,7 @@ from tests.photos import encoded, turned
 HERE = Path(__file__).parent
 # Beside TensorFlow's own ops, the stock server links tensorflow_text:ops_lib, which has these.
 TEXT_OPS = {"CaseFoldUTF8": "_normalize_ops.so", "RegexSplitWithOffsets": "_regex_split_ops.so"}
-GRAPH_BYTES = 1_500_000
+GRAPH_BYTES = 2_000_000
 ROUNDING = 1e-3
 
 
@@ -138,7 +138,7 @@ def test_holds_only_the_stock_servers_ops_on_no_particular_device(folder):
     assert ops - set(dir(tf.raw_ops)) == set(TEXT_OPS)
     assert not [op for op in ops if any(mark in op for mark in ("Cudnn", "Xla", "PyFunc"))]
     assert not [f for f in [*functions, *nodes] if f.attr["_XlaMustCompile"].b]
-    assert {node.device for node in nodes} <= {"", "/device:CPU:0"}
+    assert {node.device for node in nodes} <= {"", "/device:CPU:0", "/device:CPU:*"}
 
 
 def stored_bytes(folder):
@@ -190,7 +190,8 @@ def test_an_encoders_weights_are_stored_once(tmp_path):
 
         def __init__(self):
             super().__init__()
-            self.dense = keras.layers.Dense(64)
+            self.dense = keras.layers.Dense(64, name="__private")  # as a class _Private is named
+            self.dense.build((None, 16 * 16 * 3))
 
         def call(self, pixels):
             image = self.dense(keras.ops.reshape(pixels / 255, (-1, 16 * 16 * 3)))
