@@ -27,6 +27,7 @@ setup(
         "charset-normalizer>=3.4",
         "h5py>=3.11",
         "huggingface-hub>=0.30",
+        "kagglehub>=0.3",
         "matplotlib>=3.9",
         "msgspec>=0.19",
         "nltk>=3.9",

@@ -24,6 +24,7 @@ _HOMES = {
     "plot_shots": "reports.pictures",
     "prepare": "workflows.prepare",
     "score": "workflows.score",
+    "score_answers": "workflows.score",
     "search": "workflows.search",
     "train": "workflows.train",
 }

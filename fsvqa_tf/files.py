@@ -12,6 +12,7 @@ from typing import Any
 from fsvqa_tf.errors import UserError
 
 PathLike = str | os.PathLike[str]
+DIGEST_LENGTH = 20
 
 
 @contextmanager
@@ -70,7 +71,7 @@ def digest(value: Any) -> str:
     """A short, stable name for some bytes or a JSON value."""
     if not isinstance(value, bytes):
         value = json.dumps(value, sort_keys=True).encode()
-    return hashlib.sha256(value).hexdigest()[:20]
+    return hashlib.sha256(value).hexdigest()[:DIGEST_LENGTH]
 
 
 def remembered(folder: Path, key: Any, compute: Callable[[], Any]) -> Any:

@@ -65,8 +65,9 @@ class ExamplePool:
         pairs = [
             (i, answer) for answer, drawn in enumerate(self.draws[seed]) for i in drawn[:shots]
         ]
-        indices, answers = np.array(pairs, int).reshape(-1, 2).T
-        return Support(shots, seed, self.described[np.searchsorted(self.used, indices)], answers)
+        columns = np.array(pairs, int).reshape(-1, 2)
+        described = self.described[np.searchsorted(self.used, columns[:, 0])]
+        return Support(shots, seed, described, columns[:, 1])
 
     def short_of(self, shots: int) -> int:
         return sum(len(drawn) < shots for drawn in next(iter(self.draws.values())))

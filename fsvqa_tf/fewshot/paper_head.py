@@ -89,6 +89,12 @@ class NovelStage:
             variable.assign(tf.zeros(variable.shape, variable.dtype))
         rates = learning_rates(shots, bool(settings.constraint and self.counted.any()))
         orders = np.array([rng.permutation(len(answers)) for _ in rates])
-        arrays = hidden, answers, orders, np.float32(rates), np.float32(settings.constraint)
+        arrays = (
+            hidden,
+            answers,
+            orders,
+            np.array(rates, "float32"),
+            np.float32(settings.constraint),
+        )
         self._train(*map(tf.constant, arrays))
         return self.vectors.numpy()

@@ -10,7 +10,7 @@ from fsvqa_tf.layers.common import Shape, Tensor, project, register, uniform
 GATES = {"lstm": 4, "gru": 3}
 
 
-class _Cell(keras.Layer):
+class ResettingCell(keras.Layer):
     """One step. Its input is the word's share of the gates, then 0 to reset the state or 1."""
 
     def __init__(self, width: int, kind: str, **kwargs: Any) -> None:
@@ -48,7 +48,7 @@ class StripRecurrence(keras.Layer):
     def __init__(self, width: int, kind: str = "lstm", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.width, self.kind = width, kind
-        cell = _Cell(width, kind, dtype=self.dtype_policy)
+        cell = ResettingCell(width, kind, dtype=self.dtype_policy)
         self.steps = keras.layers.RNN(cell, return_sequences=True, dtype=self.dtype_policy)
 
     def build(self, vectors_shape: Shape) -> None:

@@ -16,6 +16,7 @@ from fsvqa_tf.models.settings import Settings, Sizes, choose_settings
 from fsvqa_tf.models.vqa_model import VQAModel
 from fsvqa_tf.records.packing import Batching
 from fsvqa_tf.records.records import Records
+from fsvqa_tf.sources.question import image_names
 from fsvqa_tf.sources.word_vectors import WordTable, read_word_vectors
 from fsvqa_tf.text.word_vectors import word_matrix
 
@@ -124,7 +125,7 @@ def _set_words(network: VQAModel, records: Records, table: WordTable | None) -> 
 def _set_statistics(network: VQAModel, records: Records) -> None:
     for layer in network.layers:
         if isinstance(layer, Standardise):
-            names = list({question.image: None for question in records.questions("train")})
+            names = image_names(records.questions("train"))
             sample = records.features(names[:: -(-len(names) // SAMPLE_IMAGES)])
             part = layer.name.removeprefix("standardise_")
             layer.adapt(np.vstack([getattr(features, part) for features in sample]))

@@ -35,7 +35,7 @@ class NetworkModel(keras.Model):
         self.settings, self.sizes = settings, sizes
         self.composition = Composition(sizes.composition, len(sizes.attributes))
         if settings.attribute_scores == "free":
-            self.free_attributes = _FreeVectors(outputs["hidden"].shape[-1], len(sizes.attributes))
+            self.free_attributes = FreeVectors(outputs["hidden"].shape[-1], len(sizes.attributes))
 
     def call(self, inputs: Tensors, training: bool | None = None) -> Tensors:
         """One batch layout serves every model, which takes from it what it needs."""
@@ -94,7 +94,7 @@ class NetworkModel(keras.Model):
         return cls(Settings(**config["settings"]), Sizes(**config["sizes"]))
 
 
-class _FreeVectors(keras.Layer):
+class FreeVectors(keras.Layer):
     """LCR's attribute vectors, which no score depends on."""
 
     def __init__(self, dim: int, attributes: int) -> None:

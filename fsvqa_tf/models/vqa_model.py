@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from fsvqa_tf.hardware import building_in
 from fsvqa_tf.layers.common import register
+from fsvqa_tf.models.distribution import spans_machines
 from fsvqa_tf.models.network_model import NetworkModel
 from fsvqa_tf.models.networks import Tensors
 
@@ -64,12 +65,12 @@ class VQAModel(NetworkModel):
         factor = limit / tf.maximum(tf.linalg.global_norm(gradients), limit)
         factor /= tf.distribute.get_strategy().num_replicas_in_sync  # the optimizer sums again
         self.optimizer.apply([gradient * factor for gradient in gradients], weights)
-        return self.get_metrics_result()
+        return self._logs()
 
     def test_step(self, data: tuple[Tensors, Tensors]) -> Tensors:
         inputs, labels = data
         self.compute_loss(inputs, labels, self(inputs, training=False))
-        return self.get_metrics_result()
+        return self._logs()
 
     def predict_step(self, data: Any) -> Tensors:
         """One entry per real question: its `question_id` and its `answers` logits."""
@@ -80,6 +81,20 @@ class VQAModel(NetworkModel):
             "question_id": tf.gather_nd(inputs["question_id"], real),
             "answers": tf.gather_nd(logits, real),
         }
+
+    def _logs(self) -> Tensors:
+        """Keras averages the workers' logs along an axis, so there they need one."""
+        logs = self.get_metrics_result()
+        several = spans_machines(tf.distribute.get_strategy())
+        return {name: value[None] for name, value in logs.items()} if several else logs
+
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        """Keras's own averages a batch over the replicas, which fails on masks and on workers
+        (its issue 20585). The layers are built already, so only the optimizer is left."""
+        optimizer = getattr(self, "optimizer", None)
+        if optimizer is not None and not optimizer.built:
+            with self.distribute_strategy.scope():
+                optimizer.build(self.trainable_weights)
 
     def in_float32(self) -> "VQAModel":
         """A copy with no optimizer, which computes in float32 however this one was trained."""

@@ -85,7 +85,7 @@ class Packing:
             order = np.arange(count) if rng is None else rng.permutation(count)
             size = -(-count // (batches * self.replicas)) * self.replicas
             if regions is not None:
-                window = np.arange(count) // (SORTING_WINDOW * size)
+                window = np.arange(count) * batches // (SORTING_WINDOW * count)
                 order = order[np.lexsort((regions[rows.image[order]], window))]
             plan += [(rows, part, size) for part in np.array_split(order, batches)]
         for index in range(len(plan)) if rng is None else rng.permutation(len(plan)):

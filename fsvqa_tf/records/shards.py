@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from fsvqa_tf.encoders.features import Features
 from fsvqa_tf.encoders.spec import EncoderSpec
-from fsvqa_tf.files import atomic, digest, read_json, write_json
+from fsvqa_tf.files import DIGEST_LENGTH, atomic, digest, read_json, write_json
 
 FOLDER = "shards"
 SHARD_IMAGES = 512
@@ -107,7 +107,7 @@ def find_shards(records: Path, spec: EncoderSpec, keys: Iterable[str]) -> Iterat
     """Sound shards that hold any of these images, here or in a neighbour."""
     wanted, encoder = set(keys), digest(spec.identity)
     for folder in neighbours(records):
-        for index in sorted((folder / FOLDER).glob("?" * len(encoder) + ".json")):
+        for index in sorted((folder / FOLDER).glob("?" * DIGEST_LENGTH + ".json")):
             shard = Shard.open(index.with_suffix(".tfrecord"))
             if shard.encoder == encoder and wanted & set(shard.keys) and not shard.fault(True):
                 wanted -= set(shard.keys)

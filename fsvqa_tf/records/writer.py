@@ -10,7 +10,7 @@ import msgspec
 
 from fsvqa_tf.answers.split import AnswerSplit, soft_labels
 from fsvqa_tf.encoders.spec import EncoderSpec
-from fsvqa_tf.files import atomic, digest, write_json
+from fsvqa_tf.files import DIGEST_LENGTH, atomic, digest, write_json
 from fsvqa_tf.records.answer_vectors import write_answer_vectors
 from fsvqa_tf.records.records import FORMAT_VERSION, MANIFEST
 from fsvqa_tf.records.shards import Shard, adopt
@@ -56,9 +56,9 @@ def write_records(
         "answers": asdict(answers),
     }
     write_json(out / MANIFEST, manifest)
-    for table in (out / "tables").iterdir():
-        if table.is_file() and f"tables/{table.name}" not in tables.values():
-            table.unlink()
+    for name, file in tables.items():
+        for earlier in set(out.glob(f"tables/{name}-{'?' * DIGEST_LENGTH}.json*")) - {out / file}:
+            earlier.unlink()
 
 
 def _stored(question: Question) -> Question:

@@ -42,7 +42,7 @@ def _short(text: str, width: int, lines: int = 2) -> str:
 def _open(photo: bytes | Path | None) -> Image.Image:
     if photo is None or (isinstance(photo, Path) and not photo.exists()):
         return Image.new("RGB", (320, 240), "whitesmoke")
-    picture = Image.open(io.BytesIO(photo) if isinstance(photo, bytes) else photo)
+    picture: Image.Image = Image.open(io.BytesIO(photo) if isinstance(photo, bytes) else photo)
     if picture.mode.startswith("I;16"):
         picture = Image.fromarray((np.asarray(picture) >> 8).astype("uint8"))
     picture.thumbnail((640, 640))
@@ -70,7 +70,7 @@ def plot_answer(seen: Explanation, out: PathLike | None = None) -> Figure:
     rows = -(-len(seen.words) // COLUMNS) if drawable else 0
     with _figure(12, 3.6 + 2.1 * rows, out) as figure:
         figure.suptitle(_short(seen.question, 110), fontsize=14)
-        panels = figure.subfigures(2, 1, height_ratios=[3.3, 2.1 * rows or 0.01])
+        panels: Any = figure.subfigures(2, 1, height_ratios=[3.3, 2.1 * rows or 0.01])
         top = panels[0].subplots(1, 2 + bool(seen.attributes))
         _show(top[0], picture, "")
         _bars(top[1], "Answers", seen.answers)

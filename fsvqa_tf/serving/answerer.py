@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,13 +24,12 @@ from fsvqa_tf.serving.export import export
 from fsvqa_tf.serving.looking import Batches, ImageLike, Looker
 from fsvqa_tf.serving.scorer import TOP, Scorer
 from fsvqa_tf.sources.question import Question
-from fsvqa_tf.sources.questions import read_questions
+from fsvqa_tf.sources.questions import MAX_ANSWER_CHARACTERS, read_questions
 from fsvqa_tf.store.model_folder import load_model, save_model
 from fsvqa_tf.store.trained_model import TrainedModel
 
 Questions = PathLike | Sequence[PathLike] | Sequence[Question]
 MAX_ANSWERS = 10_000
-MAX_ANSWER_LENGTH = 500
 
 
 class Answer(NamedTuple):
@@ -138,7 +137,9 @@ class Answerer:
         """Learn from (image, question, answer) examples, and `answers` from their text alone."""
         examples = list(examples)
         # A photo that comes with several questions is encoded once.
-        names = [i if isinstance(i, str | bytes | os.PathLike) else id(i) for i, _, _ in examples]
+        names: list[Any] = [
+            i if isinstance(i, str | bytes | os.PathLike) else id(i) for i, _, _ in examples
+        ]
         images = dict(zip(names, (image for image, _, _ in examples), strict=True))
         questions = [
             Question(index, "", text, (str(answer),), where=f"Example {index + 1}")
@@ -170,7 +171,7 @@ class Answerer:
         """Nothing changes unless all of it succeeds."""
         model, texts = self.model, [question.text for question in questions]
         labels = [soft_labels(question.answers, model.rule) for question in questions]
-        worded = model.backbone.tokeniser.ids(texts).any(1)
+        worded = model.backbone.tokeniser.ids(texts)[:, 0] > 0
         raise_problems(
             [
                 f"{q.where} has an empty answer."
@@ -201,22 +202,23 @@ class Answerer:
             bank = bank.shown(weights[ids], described.views)
         if model.text is None and named:
             say(
-                "This model has no text tower: without examples it knows an answer only by its words."
+                "With no text tower, this model knows an answer without examples only by its words."
             )
         model.set_bank(bank[np.argsort(bank.names)])
 
     def _new_answers(self, spellings: dict[str, str]) -> AnswerBank:
         model, known = self.model, set(self.model.bank.names.tolist())
         new = {name: spelling for name, spelling in spellings.items() if name not in known}
-        if len(known) + len(new) > MAX_ANSWERS:
-            raise UserError(
-                f"A model holds at most {MAX_ANSWERS:,} answers; this makes {len(known) + len(new):,}."
-            )
-        too_long = (name for name in new if len(name) > MAX_ANSWER_LENGTH)
+        if (total := len(known) + len(new)) > MAX_ANSWERS:
+            raise UserError(f"A model holds at most {MAX_ANSWERS:,} answers; this makes {total:,}.")
+        too_long = (name for name in new if len(name) > MAX_ANSWER_CHARACTERS)
         raise_problems(
-            [f"The answer {n[:30]!r}... is over {MAX_ANSWER_LENGTH} characters." for n in too_long]
+            [
+                f"The answer {n[:30]!r}... is over {MAX_ANSWER_CHARACTERS} characters."
+                for n in too_long
+            ]
         )
-        texts = model.text.answer_vectors(list(new)) if model.text and new else []
+        texts = model.text.answer_vectors(list(new)) if model.text else np.zeros(0)
         return AnswerBank.of(new, model.bank.sums.shape[1], model.words if new else None, texts)
 
     def _confidence(self, described: Described) -> np.ndarray:

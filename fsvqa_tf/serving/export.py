@@ -36,10 +36,6 @@ def export(scorer: Scorer, encoder: Encoder | None, out: PathLike) -> Path:
 
     # Bare variables: Keras's own archive would store each weight twice.
     variables = [v.value for v in [*scorer.variables_used, *(encoder.variables if encoder else [])]]
-    for variable in variables:
-        # A layer class like _Cell names its weights __cell/..., which no SavedModel may hold,
-        # and TensorFlow has no public way to rename a variable.
-        variable._handle_name = variable.name.lstrip("_")
     module = tf.Module()
     module.resources = [*scorer.resources, *variables]
 

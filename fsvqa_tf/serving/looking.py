@@ -22,7 +22,7 @@ from fsvqa_tf.records.packing import Batching, Packing, Rows, question_inputs
 from fsvqa_tf.records.records import MANIFEST, Records
 from fsvqa_tf.sources.features import open_features
 from fsvqa_tf.sources.photos import check_photo, find_photos
-from fsvqa_tf.sources.question import Question
+from fsvqa_tf.sources.question import Question, image_names
 from fsvqa_tf.store.trained_model import TrainedModel
 
 ImageLike = PathLike | bytes | Image.Image | np.ndarray | Features
@@ -35,6 +35,8 @@ def photo_bytes(image: Any) -> bytes:
     if isinstance(image, bytes):
         return image
     if isinstance(image, str | os.PathLike):
+        if not Path(image).is_file():
+            raise UserError(f"There is no photo {image}. Check the path.")
         return Path(image).read_bytes()
     encoded = io.BytesIO()
     picture = Image.fromarray(image) if isinstance(image, np.ndarray) else image
@@ -57,8 +59,9 @@ class Looker:
         """The last photo is remembered, so that further questions about it are quick."""
         if isinstance(image, Features):
             return next(self.many([image]))
-        content = photo_bytes(self._checked(image))
+        content = photo_bytes(image)
         if self._last is None or self._last[0] != content:
+            self._checked(image)
             self._last = content, next(self.encode([(_name(image), content)], 1))
         return self._last[1]
 
@@ -80,7 +83,7 @@ class Looker:
         """Each image that the questions name, once. `features` may be a records folder."""
         if (images is None) == (features is None):
             raise UserError("Give either --images, a folder of photos, or --features.")
-        names = list({question.image: None for question in questions})
+        names = image_names(questions)
         if images is not None:
             photos = find_photos(questions, images)
             paths = (photos[name].path for name in names)
@@ -106,7 +109,7 @@ class Looker:
         return self.describe([q.text for q in questions], [q.image for q in questions], seen)
 
     def describe(self, texts: Sequence[str], images: Sequence[Hashable], seen: Seen) -> Batches:
-        """Batches of question indices, described. `images[i]` names question i's image in `seen`."""
+        """Batches of question indices, described. `images` are the questions' keys in `seen`."""
         about = defaultdict(list)
         for index, image in enumerate(images):
             about[image].append(index)

@@ -13,12 +13,12 @@ class Scorer:
 
     def __init__(self, model: TrainedModel) -> None:
         self.backbone, self.spec = model.backbone, model.spec
-        arrays = vars(model.ranking).values()
+        arrays = model.ranking.arrays().values()
         self.ranking = Ranking(*(tf.Variable(array, trainable=False) for array in arrays))
         self.spellings = tf.Variable(model.bank.spellings.tolist(), trainable=False)
         self.variables_used = self.backbone.trunk.weights
         self.resources = [
-            *vars(self.ranking).values(),
+            *self.ranking.arrays().values(),
             self.spellings,
             self.backbone.tokeniser.table,
         ]

@@ -42,6 +42,8 @@ def check_photo(path: Path) -> Photo:
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise UserError(too_large)
+            if image.format == "WEBP" and getattr(image, "is_animated", False):
+                raise UserError(f"{path} is an animated WebP. Save one frame of it as a photo.")
             image.draft(None, (1, 1))  # A JPEG is then decoded at an eighth of its size.
             image.load()
     except Image.DecompressionBombError as error:

@@ -1,5 +1,7 @@
 """A question as every reader returns it."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 
@@ -15,3 +17,8 @@ class Question(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     choices: tuple[str, ...] = ()
     where: str = ""
     """The file and row, for messages: "train.csv, row 7"."""
+
+
+def image_names(questions: Iterable[Question]) -> list[str]:
+    """Each image once, in the order of first mention."""
+    return list(dict.fromkeys(question.image for question in questions))

@@ -50,7 +50,7 @@ def save_model(model: TrainedModel, path: PathLike, overwrite: bool = False) -> 
     groups: dict[str, Mapping[str, Any]] = {
         "bank": vars(model.bank),
         "base": vars(head.base),
-        "ranking": vars(model.ranking),
+        "ranking": model.ranking.arrays(),
         **{f"view.{name}": vars(view) for name, view in head.views.items()},
     }
     if model.word_table:

@@ -53,6 +53,11 @@ class Tokeniser:
         keys = tf.constant(["", *vocabulary])
         entries = tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(keys), dtype=tf.int64))
         self.table = tf.lookup.StaticVocabularyTable(entries, SPARE_ROWS)
+        self._padded = tf.function(
+            lambda questions: self(questions).to_tensor(shape=(None, max_words)),
+            input_signature=[tf.TensorSpec([None], tf.string)],
+            autograph=False,
+        )
 
     def __call__(self, questions: tf.Tensor) -> tf.RaggedTensor:
         words = split_words(questions)[:, : self.max_words]
@@ -60,8 +65,7 @@ class Tokeniser:
 
     def ids(self, questions: Sequence[str]) -> np.ndarray:
         """(questions, max_words), padded with zeros."""
-        shape = (None, self.max_words)
-        parts = [self(chunk).to_tensor(shape=shape).numpy() for chunk in _chunks(questions)]
+        parts = [self._padded(chunk).numpy() for chunk in _chunks(questions)]
         return np.concatenate([np.zeros((0, self.max_words), "int32"), *parts])
 
     def words(self, question: str) -> list[str]:

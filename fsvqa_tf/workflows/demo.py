@@ -26,7 +26,7 @@ def demo(out: PathLike) -> list[dict[str, Any]]:
     (out / MARKER).touch()
     say(f"Drawing scenes in {images}.")
     scenes.draw_scenes(out)
-    thresholds = {"base_min": scenes.BASE_MIN, "novel_min": scenes.NOVEL_MIN}
+    thresholds: dict[str, Any] = {"base_min": scenes.BASE_MIN, "novel_min": scenes.NOVEL_MIN}
     prepare(
         questions, records, val=val, images=images, encoder="pixels", novel="composed", **thresholds
     )

@@ -89,9 +89,10 @@ def checkpoint_paths(stem: Path, run: Run, records: Records) -> list[Path]:
     return [stem.parent / f"{name}{stage}.npz" for stage in ("", "-fine-tuning")]
 
 
-def fit_network(records: Records, run: Run, stem: Path) -> tuple[VQAModel, Encoder | None]:
+def fit_network(
+    records: Records, run: Run, stem: Path, strategy: tf.distribute.Strategy
+) -> tuple[VQAModel, Encoder | None]:
     """The trained network, and the image encoder if that was trained too."""
-    strategy = find_strategy()
     settings = suit_settings(records, run.model, run.size, **run.changes)
     if settings.fine_tune_epochs:
         if records.encoder.kind in ("imported", "pixels"):
@@ -161,5 +162,5 @@ def _fit(
 
 def fit_backbone(records: Records, run: Run, stem: Path) -> Backbone:
     """For comparisons that need no model folder. The finished checkpoint stands in for one."""
-    network, encoder = fit_network(records, run, stem)
+    network, encoder = fit_network(records, run, stem, find_strategy())
     return Backbone(network.in_float32(), records.tokeniser, encoder)

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fsvqa_tf.answers.split import split_answers
 from fsvqa_tf.encoders.catalogue import open_encoder
@@ -12,17 +13,22 @@ from fsvqa_tf.errors import UserError
 from fsvqa_tf.files import PathLike, digest, write_json
 from fsvqa_tf.progress import progress, say
 from fsvqa_tf.records import shards
-from fsvqa_tf.records.records import MANIFEST, Records
+from fsvqa_tf.records.records import Records
 from fsvqa_tf.records.writer import write_records
 from fsvqa_tf.sources.features import open_features
 from fsvqa_tf.sources.photos import find_photos
-from fsvqa_tf.sources.question import Question
+from fsvqa_tf.sources.question import Question, image_names
 from fsvqa_tf.sources.questions import read_questions
 from fsvqa_tf.text.tokeniser import count_longer
 
 Paths = PathLike | Sequence[PathLike]
-PAPER = {"answer_types": ["other"], "normalise": "vqa", "base_min": 40, "novel_min": 10}
-PAPER |= {"novel": "composed"}
+PAPER = {
+    "answer_types": ["other"],
+    "normalise": "vqa",
+    "base_min": 40,
+    "novel_min": 10,
+    "novel": "composed",
+}
 MAX_WORDS, PAPER_MAX_WORDS = 32, 15
 HELD_OUT = {"val": (0.2, 5000), "dev": (0.1, 3000)}  # share of the photos, and at most how many
 
@@ -53,34 +59,27 @@ def prepare(
     if (images is None) == (features is None):
         raise UserError("Give either --images, a folder of photos, or --features.")
     _check_folder(out)
-    if protocol == "paper":
-        given = dict(zip(PAPER, (answer_types, normalise, base_min, novel_min, novel), strict=True))
-        for name, value in given.items():
-            if value is not None and value != PAPER[name]:
-                raise UserError(f"--protocol paper fixes --{name.replace('_', '-')}. Drop one.")
-        answer_types, normalise, base_min, novel_min, novel = PAPER.values()  # type: ignore[assignment]
-    elif protocol is not None:
-        raise UserError(f"Unknown protocol {protocol!r}. The only one is `paper`.")
+    chosen = _choose(protocol, answer_types, normalise, base_min, novel_min, novel)
 
     training = read_questions(train)
-    splits = {"train": _of_types(training.questions, answer_types)}
+    splits = {"train": _of_types(training.questions, chosen["answer_types"])}
     if val is not None:
-        splits["val"] = _of_types(read_questions(val).questions, answer_types)
+        splits["val"] = _of_types(read_questions(val).questions, chosen["answer_types"])
     questions = [question for split in splits.values() for question in split]
 
     if features is not None:
         source = open_features(features)
         source.check(questions)
-        keys = {question.image: "" for question in questions}
-        keys = {image: source.identity(image) for image in keys}
+        keys = {image: source.identity(image) for image in image_names(questions)}
         same_photo = {image: source.key(image) for image in keys}
     elif images is not None:
         photos = find_photos(questions, images)
         keys = same_photo = {image: photo.key for image, photo in photos.items()}
 
     splits = _cut(splits, same_photo, dev=protocol is None)
-    rule, novel = normalise or training.rule, novel or "any"
-    answers = split_answers((q.answers for q in splits["train"]), rule, base_min, novel_min, novel)
+    chosen["normalise"] = chosen["normalise"] or training.rule
+    how = (chosen[name] for name in ("normalise", "base_min", "novel_min", "novel"))
+    answers = split_answers((question.answers for question in splits["train"]), *how)
     max_words = PAPER_MAX_WORDS if protocol else MAX_WORDS
     if longer := count_longer([question.text for question in questions], max_words):
         say(f"{longer} questions are longer than {max_words} words; a model reads only that many.")
@@ -108,16 +107,26 @@ def prepare(
 
     if images is not None:
         write_json(out / "photos.json", {p.key: str(p.path.absolute()) for p in photos.values()})
-    settings = {"protocol": protocol, "answer_types": answer_types, "normalise": rule}
-    settings |= {"novel": novel, "max_words": max_words}  # type: ignore[dict-item]
+    settings = {**chosen, "protocol": protocol, "max_words": max_words}
     write_records(out, splits, keys, stored, spec, answers, settings)
     return Records(out)
 
 
+def _choose(protocol: str | None, *values: Any) -> dict[str, Any]:
+    """The settings that `PAPER` names, as given or as the protocol pins them."""
+    given = dict(zip(PAPER, values, strict=True))
+    if protocol is None:
+        return given | {"novel": given["novel"] or "any"}
+    if protocol != "paper":
+        raise UserError(f"Unknown protocol {protocol!r}. The only one is `paper`.")
+    for name, value in given.items():
+        if value is not None and value != PAPER[name]:
+            raise UserError(f"--protocol paper fixes --{name.replace('_', '-')}. Drop one.")
+    return dict(PAPER)
+
+
 def _check_folder(out: Path) -> None:
-    ours = ((out / MANIFEST).exists() and (out / "tables").exists()) or (
-        out / shards.FOLDER
-    ).exists()
+    ours = (out / shards.FOLDER).is_dir()
     if out.exists() and not ours and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out} holds other files. Give --out a new or empty folder.")
 

@@ -90,9 +90,7 @@ def search(
         head = paper_head(novel, NovelSettings(values["lambda"], values["init"]))
         scores = {f"top1_{k}_shot": novel.measure(head, k, "dev")["top1"] for k in shots}
         top1 = round(sum(scores.values()) / len(scores), 2)
-        say(
-            f"λ {values['lambda']:.3g}, {values['init']}, base λ {values['base_lambda']}: {top1}% on dev"
-        )
+        say("λ {lambda:.3g}, {init}, base λ {base_lambda}: {0}% on dev".format(top1, **values))
         return {"top1": top1, **scores}
 
     finished: list[Trial] = []

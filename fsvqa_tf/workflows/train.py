@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
+
 from fsvqa_tf.fewshot.evaluation import evaluate
 from fsvqa_tf.files import PathLike, read_json
 from fsvqa_tf.models.distribution import find_strategy, is_chief
@@ -25,6 +27,7 @@ def train(
     precision: str = "auto",
     shuffle_images: bool = False,
     overwrite: bool = False,
+    strategy: tf.distribute.Strategy | None = None,
     **changes: Any,
 ) -> Path | None:
     """Train, fit the head, report on val and save. Run it again to continue after a stop.
@@ -32,7 +35,7 @@ def train(
     `changes` are fields of `Settings`, such as `epochs` or `constraint` (λ). Returns `out`,
     or None on a worker that is not the chief.
     """
-    strategy = find_strategy()
+    strategy = strategy or find_strategy()
     records, out = Records.of(records), Path(out)
     run = Run(model, size, seed, word_vectors, precision, shuffle_images, changes)
     fingerprint = run.fingerprint(records)
@@ -47,7 +50,7 @@ def train(
         for departure in departures(records, run, choose_settings(model, size, **changes)):
             say(f"Departs from the paper: {departure}.")
 
-    network, encoder = fit_network(records, run, out)
+    network, encoder = fit_network(records, run, out, strategy)
     if not is_chief(strategy):
         return None
     trained = TrainedModel.from_training(network, records, encoder)
@@ -73,13 +76,15 @@ def departures(records: Records, run: Run, settings: Settings) -> list[str]:
     ]
     if (records.encoder.kind, records.encoder.region_dim, regions) != ("imported", 2048, {100}):
         found.append(
-            f"the features are from {records.encoder}, with up to {max(regions)} regions, not 100 bottom-up regions of 2,048"
+            f"the features are from {records.encoder}, with up to {max(regions)} regions, "
+            "not 100 bottom-up regions of 2,048"
         )
     if "glove" not in (run.word_vectors or "").lower():
         found.append(f"the word vectors are {run.word_vectors or 'the default ones'}, not GloVe")
     if (len(answers.base), len(answers.novel)) != (2584, 1859):
         found.append(
-            f"there are {len(answers.base):,} base and {len(answers.novel):,} novel answers, not 2,584 and 1,859"
+            f"there are {len(answers.base):,} base and {len(answers.novel):,} novel answers, "
+            "not 2,584 and 1,859"
         )
     return [
         *found,

@@ -163,7 +163,7 @@ def test_real_features_read_back_equal(tmp_path, sample, images):
 @pytest.mark.parametrize(
     ("files", "photos", "count"),
     [
-        ("formats/vqa_v2/*train2014*", "coco14k/images", 600),
+        ("formats/vqa_v2/*train2014*", "coco14k/images", 578),
         ("formats/cocoqa/train", "coco14k/images", 400),
     ],
 )

@@ -190,7 +190,7 @@ def test_an_encoders_weights_are_stored_once(tmp_path):
 
         def __init__(self):
             super().__init__()
-            self.dense = keras.layers.Dense(64, name="__private")  # as a class _Private is named
+            self.dense = keras.layers.Dense(64)
             self.dense.build((None, 16 * 16 * 3))
 
         def call(self, pixels):

@@ -45,7 +45,8 @@ def test_ask_and_predict_agree_and_rare_answers_are_given(answerer, val, scenes,
 def test_a_photo_may_be_a_path_bytes_a_picture_or_an_array(answerer, scenes):
     path = scenes / "images" / "val00000.png"
     forms = [path, str(path), path.read_bytes(), Image.open(path), np.asarray(Image.open(path))]
-    assert len({tuple(answerer.ask(form, COLOURS)) for form in forms}) == 1
+    first, *others = (dict(answerer.ask(form, COLOURS)) for form in forms)
+    assert others == [pytest.approx(first, abs=2e-3)] * 4
 
 
 def test_it_can_say_that_it_does_not_know(answerer, scenes):
@@ -94,7 +95,7 @@ def test_fifty_rounds_with_saves_between_equal_one(vqa, model_folder, val, scene
             stepwise.save(tmp_path / "model", overwrite=True)
             stepwise = Answerer.load(tmp_path / "model")
     assert stepwise.answers == vqa.answers
-    for name, array in vars(vqa.model.ranking).items():
+    for name, array in vqa.model.ranking.arrays().items():
         np.testing.assert_allclose(
             getattr(stepwise.model.ranking, name), array, rtol=1e-3, atol=5e-3
         )

@@ -1,0 +1,183 @@
+"""Times every path beside its peer, each in a process of its own, and prints the ratios."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from fsvqa_tf.reports.tables import markdown
+
+Row = tuple[str, str, str, float, str]  # the path, ours, the peer, the ratio, peak memory
+CALL = """
+import json, benchmarks.{0}
+from pathlib import PosixPath
+print(json.dumps(benchmarks.{0}.{1}(*{2!r})))
+"""
+
+
+def spawn(*command: Any, limit: float = 3600) -> dict[str, Any]:
+    """The JSON that a command prints last, its seconds and its peak memory; {} past `limit`."""
+    start, quiet = time.perf_counter(), {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=errors, env=quiet)
+        timer = threading.Timer(limit, process.kill)
+        timer.start()
+        _, status, usage = os.wait4(process.pid, 0)
+        timer.cancel()
+        seconds = time.perf_counter() - start
+        out.seek(0), errors.seek(0)
+        if seconds >= limit:
+            return {}
+        if status:
+            raise SystemExit(f"{command} failed:\n{errors.read()}")
+        last = out.read().strip().rpartition("\n")[2]
+    result = json.loads(last) if last.startswith("{") else {}
+    print(result, f"{seconds:.0f} s", file=sys.stderr)
+    return {**result, "seconds": seconds, "memory": f"{usage.ru_maxrss / 1e6:.1f} GB"}
+
+
+def call(name: str, *arguments: Any) -> dict[str, Any]:
+    return spawn(sys.executable, "-c", CALL.format(*name.split("."), arguments))
+
+
+def both_modes(key: str, *command: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A peer in float32, and in its faster mode. Bfloat16 is stopped once it has lost."""
+    full = spawn(*command)
+    half = spawn(*command, "--bf16", limit=full["seconds"] + 5)
+    return full, half if half.get(key, 0) > full[key] else full
+
+
+def rates(path: str, ours: dict[str, Any], key: str, peer: float) -> Row:
+    return path, f"{ours[key]:.4g}/s", f"{peer:.4g}/s", ours[key] / peer, ours["memory"]
+
+
+def times(path: str, result: dict[str, Any], ours: str, peer: str) -> Row:
+    ratio = result[ours] / result[peer]
+    return path, f"{result[ours]:.3g} s", f"{result[peer]:.3g} s", ratio, result["memory"]
+
+
+def training(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    made = call("training.make_records", options.data / "coco14k/train.jsonl", work, options.images)
+    full, faster = both_modes("train", options.torch, options.baseline, "--steps", 3)
+    ours = call("training.fit_and_predict", work, "auto", True)
+    ours32 = (
+        ours
+        if ours["precision"] == "float32"
+        else call("training.fit_and_predict", work, "float32", True)
+    )
+    unpacked = call("training.fit_and_predict", work, "auto", False)
+    peak, useful = call("training.matrix_product")["flops"], ours32["flops"] * ours32["train"]
+    yield rates("fit / baseline's faster mode", ours, "train", faster["train"])
+    yield rates("fit / baseline, both float32", ours32, "train", full["train"])
+    yield rates("fit / one question per row, 15 slots", ours, "train", unpacked["train"])
+    yield rates(
+        "predict / baseline's faster mode", ours, "predict", max(faster["predict"], full["predict"])
+    )
+    yield (
+        "useful arithmetic / large product",
+        f"{useful / 1e9:.0f} GFLOP/s",
+        f"{peak / 1e9:.0f} GFLOP/s",
+        useful / peak,
+        "",
+    )
+    yield rates(
+        "input pipeline per core / fit", call("training.pipeline", work), "rate", ours["train"]
+    )
+    yield "records on disk / float32 features", "", "", made["disk"], made["memory"]
+
+
+def encoding(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    photos, script = (
+        options.data / "coco14k/images",
+        Path(__file__).with_name("transformers_siglip.py"),
+    )
+    peer = both_modes("rate", options.torch, script, photos, 64)[1]
+    yield rates(
+        "SigLIP 2 / transformers' faster mode",
+        call("answering.encoding", photos, 64),
+        "rate",
+        peer["rate"],
+    )
+
+
+def asking(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    photos = options.data / "coco14k/images"
+    result = call("answering.asking", options.model, photos, work)
+    yield times("SavedModel, batch 1 / its encoder", result, "served", "encoder")
+    yield rates("SavedModel, batch 32 / batch 1", result, "rate_at_32", 1 / result["served"])
+    yield (
+        "export's size / its weights",
+        f"written in {result['export_seconds']:.0f} s",
+        "",
+        result["export_size"],
+        "",
+    )
+    yield times("ten ask calls on a photo / one", result, "ten", "one")
+    yield times("ask_many, ten questions / one", result, "ten_at_once", "one")
+    ask = "-m", "fsvqa_tf", "ask", options.model, min(photos.glob("*.jpg")), "What is this?"
+    cold, bare = (
+        min((spawn(sys.executable, *command) for _ in range(2)), key=lambda run: run["seconds"])
+        for command in (ask, ("-c", "import tensorflow"))
+    )
+    yield times(
+        "cold fsvqa ask / import tensorflow", {**cold, "bare": bare["seconds"]}, "seconds", "bare"
+    )
+
+
+def teaching(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    for answers in (1, 100):
+        result = call("answering.teaching", options.model, options.data / "coco14k/images", answers)
+        yield times(f"teach {answers} x 5 photos / encoding them", result, "teach", "encoding")
+
+
+def searching(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    result = call("answering.searching", options.model, options.records, work)
+    yield times("20-trial search / backbone in every epoch", result, "cached", "uncached")
+
+
+def scoring(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    for count in (10_000, 214_000):
+        result = call("answering.scoring", options.data / "metric/annotations.json", work, count)
+        yield times(f"score, {count:,} questions / json.load", result, "score", "load")
+
+
+def dynamic(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    yield times(
+        "dynamic layer / explicit matrix",
+        call("dynamic_layer.measure"),
+        "fft_seconds",
+        "explicit_seconds",
+    )
+
+
+GROUPS: dict[str, Callable[[argparse.Namespace, Path], Iterator[Row]]] = {
+    group.__name__: group
+    for group in (training, encoding, asking, teaching, searching, scoring, dynamic)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="holds coco14k/ and metric/")
+    parser.add_argument("--baseline", type=Path, help="the plain PyTorch BGN script")
+    parser.add_argument("--torch", help="a Python that has torch and transformers")
+    parser.add_argument("--model", type=Path, help="a model trained on SigLIP 2 records")
+    parser.add_argument("--records", type=Path, help="those records")
+    parser.add_argument("--images", type=int, default=700, help="images in the timed epoch")
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as work:
+        rows = [row for name in options.only for row in GROUPS[name](options, Path(work))]
+    cells = ([*row[:3], f"{row[3]:.3g}", row[4]] for row in rows)
+    print(markdown(["Path / peer", "Ours", "Peer", "Ratio", "Peak memory"], cells))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""`fit`, `predict` and the input pipeline at the paper's size, from shards."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import fsvqa_tf
+from benchmarks import paper_size as paper
+from fsvqa_tf.records.packing import Batching
+from fsvqa_tf.sources.questions import read_questions
+from fsvqa_tf.text.tokeniser import Tokeniser
+
+LABELS_PER_QUESTION = 4
+
+
+def make_records(questions: Path, work: Path, images: int) -> dict[str, float]:
+    """Real "other" questions with their real grouping by image; generated features and answers."""
+    rng = np.random.default_rng(0)
+    real = [q for q in read_questions(questions).questions if q.answer_type == "other"]
+    names = {
+        name: i for i, name in enumerate(rng.permutation(sorted({q.image for q in real}))[:images])
+    }
+    (work / "features").mkdir()
+    for index in names.values():
+        regions = np.maximum(rng.standard_normal((paper.REGIONS, paper.DIM), "float32"), 0)
+        np.save(work / "features" / f"{index}.npy", regions)
+    answers = [" ".join(f"w{part}x" for part in parts) for parts in paper.composition()]
+    rows = [{"image": names[q.image], "question": q.text} for q in real if q.image in names]
+    each = max(LABELS_PER_QUESTION, -(-2 * paper.ANSWERS // len(rows)))
+    for index, row in enumerate(rows):
+        row["answers"] = [answers[(index * each + k) % paper.ANSWERS] for k in range(each)]
+    (work / "questions.json").write_text(json.dumps(rows))
+    start = time.perf_counter()
+    table = work / "questions.json"
+    records = fsvqa_tf.prepare(
+        table, work / "records", val=table, features=work / "features", base_min=1
+    )
+    seconds = time.perf_counter() - start
+    stored = sum(file.stat().st_size for file in records.path.rglob("*.*"))
+    return {
+        "disk": stored / (4 * images * paper.REGIONS * paper.DIM),
+        "images_per_second": images / seconds,
+        "questions_per_image": len(rows) / images,
+    }
+
+
+def _open(work: Path) -> Any:
+    records = fsvqa_tf.Records(work / "records")
+    words = records.tokeniser.vocabulary
+    filler = [f"w{i}" for i in range(paper.VOCABULARY - records.tokeniser.size)]
+    records.tokeniser = Tokeniser(words + filler, paper.WORDS)
+    return records
+
+
+def _rate(run: Callable[[Any], Any], dataset: Any) -> float:
+    questions = sum(int(inputs["question_mask"].numpy().sum()) for inputs, _ in dataset)
+    run(dataset.take(1))  # traces
+    start = time.perf_counter()
+    run(dataset)
+    return questions / (time.perf_counter() - start)
+
+
+def fit_and_predict(work: Path, precision: str, packed: bool) -> dict[str, Any]:
+    """Questions per second over a whole epoch; unpacked batches are all alike, so three do."""
+    records = _open(work)
+    model = fsvqa_tf.build_model(records, "an", "paper", precision=precision)
+    batching = (
+        Batching() if packed else replace(Batching(), questions_per_row=1, strips=(paper.WORDS,))
+    )
+    dataset = records.dataset("train", batching=batching, epochs=range(1))
+    dataset = dataset if packed else dataset.take(3)
+    rates = {"train": _rate(lambda data: model.fit(data, shuffle=False, verbose=0), dataset)}
+    if packed:
+        rates["predict"] = _rate(lambda data: model.predict(data, verbose=0), dataset)
+    return {**rates, "precision": model.compute_dtype, "flops": _useful_flops(records, model)}
+
+
+def _useful_flops(records: Any, model: Any) -> float:
+    """The matrix products of a training step, per question, with no padding counted."""
+    questions, c, g = records.questions("train"), paper.WIDTH, model.settings.glimpses
+    words = np.count_nonzero(records.tokeniser.ids([q.text for q in questions])) / len(questions)
+    images = len({q.image for q in questions}) / len(questions)
+    regions = images * paper.REGIONS * paper.DIM * c * (1 + g)  # no gradient flows into them
+    per_word = 4 * c * (600 + c) + c * c * (3 + 5 * g + 2) + 2 * g * c * (paper.REGIONS + words)
+    heads = 2 * c * (c + len(model.sizes.answers) + len(model.sizes.attributes))
+    return float(2 * (2 * regions + 3 * (words * per_word + heads)))
+
+
+def pipeline(work: Path) -> dict[str, float]:
+    """Questions per second of processor time, which is per core."""
+    dataset = _open(work).dataset("train", batching=Batching(), epochs=range(8))
+    next(iter(dataset))
+    start = time.process_time()
+    questions = sum(int(inputs["question_mask"].numpy().sum()) for inputs, _ in dataset)
+    return {"rate": questions / (time.process_time() - start)}
+
+
+def matrix_product() -> dict[str, float]:
+    import tensorflow as tf
+
+    matrix, seconds = tf.random.normal((4096, 4096)), []
+    for _ in range(3):
+        start = time.perf_counter()
+        (matrix @ matrix).numpy()
+        seconds.append(time.perf_counter() - start)
+    return {"flops": 2 * 4096**3 / min(seconds)}

@@ -1,0 +1,34 @@
+"""tests/stored/v1 was written by the first release. Every later one must open it unchanged."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import fsvqa_tf
+
+V1 = Path(__file__).parent / "stored" / "v1"
+EXPECTED = json.loads((V1 / "expected.json").read_text())
+
+
+def test_version_1_opens_and_answers_as_it_did():
+    records, vqa = fsvqa_tf.Records(V1 / "records"), fsvqa_tf.Answerer.load(V1 / "model")
+    records.verify()
+    asked = sum(int(x["question_mask"].numpy().sum()) for x, _ in records.dataset("train"))
+    assert asked == records.manifest["counts"]["train"]["base"] > 0
+    seen = vqa.features(EXPECTED["image"], records.path)
+    assert dict(vqa.ask(seen, EXPECTED["question"])) == pytest.approx(EXPECTED["answers"], abs=1e-4)
+    vqa.teach([(seen, EXPECTED["question"], "new")])
+    assert "new" in vqa.answers
+
+
+@pytest.mark.parametrize(
+    ("file", "opener"), [("records/manifest.json", "Records"), ("model/model.json", "Answerer")]
+)
+def test_a_newer_version_is_refused_by_name(tmp_path, file, opener):
+    manifest = shutil.copytree(V1, tmp_path / "v2") / file
+    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "format_version": 2}))
+    opener = getattr(fsvqa_tf, opener)
+    with pytest.raises(fsvqa_tf.UserError, match="format version 2"):
+        getattr(opener, "load", opener)(manifest.parent)
