@@ -61,6 +61,13 @@ class AnswerBank:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return AnswerBank(*map(np.concatenate, pairs))
 
+    def disguised(self, rows: np.ndarray) -> "AnswerBank":
+        """The bank as if these answers were brand names: no spelling, and others' vectors."""
+        order, spellings = np.arange(len(self)), self.spellings.copy()
+        order[rows], spellings[rows] = np.roll(rows, 1), ""
+        vectors = {name: getattr(self, name)[order] for name in ("word_vectors", "text_vectors")}
+        return replace(self, spellings=spellings, **vectors)
+
     def label_matrix(self, labels: Sequence[Mapping[str, float]]) -> sparse.csr_array:
         """(examples, answers) weights. Answers that the bank lacks are left out."""
         return label_matrix(labels, self.names.tolist())

@@ -9,6 +9,7 @@ import numpy as np
 
 from fsvqa_tf.fewshot.bank import AnswerBank
 from fsvqa_tf.fewshot.bayes_head import BayesHead
+from fsvqa_tf.fewshot.default_weights import default_balance
 from fsvqa_tf.fewshot.examples import ExamplePool, Quiz
 from fsvqa_tf.fewshot.space import Scatter
 from fsvqa_tf.fewshot.views import Backbone
@@ -19,8 +20,9 @@ from fsvqa_tf.text.word_vectors import WordVectors
 MOST_EXAMPLES = 400  # of one answer: its mean is settled by then
 MOST_DEV, FEWEST_DEV = 4000, 40
 PRACTICE_ANSWERS = 500
-PRACTICE_SHOTS = (0, 1, 1, 2, 5, 10)
-BALANCE_SHOTS = 5
+# Each episode's shots, and the share of its answers that pose as brand names.
+EPISODES = ((0, 0.0), (1, 0.0), (1, 0.3), (2, 0.3), (5, 0.0), (5, 0.3), (10, 0.0))
+BALANCED_ON = EPISODES.index((5, 0.0))
 FIRST_SEED = 1000  # apart from the seeds that `fewshot` reports on
 
 
@@ -46,11 +48,13 @@ class HeadFitter:
         bank.columns[: len(base)] = range(len(base))
         scatter = Scatter(self.backbone.dims)
         bank = self._show(bank, "train", scatter)
-        head = BayesHead(scatter.views(bank[: len(base)]), bank[: len(base)])
+        balance = default_balance(len(self.records.questions("train")))
+        head = BayesHead(
+            scatter.views(bank[: len(base)]), bank[: len(base)], balance=balance
+        ).with_defaults()
         if self.practice:
             head = self.fit_weights(head, bank)
-            balanced_on = self.practice[PRACTICE_SHOTS.index(BALANCE_SHOTS)]
-            head = fit_balance(head, head.base + balanced_on, self.dev)
+            head = fit_balance(head, head.base + self.practice[BALANCED_ON], self.dev)
         if len(self.records.questions("dev")) >= FEWEST_DEV:
             head = fit_calibration(head, bank, self.dev)
         return head, bank
@@ -75,13 +79,15 @@ class HeadFitter:
         wanted = set(answers)
         if sum(not wanted.isdisjoint(label) for label in self.records.labels("dev")) < FEWEST_DEV:
             return []
-        seeds = range(FIRST_SEED, FIRST_SEED + len(PRACTICE_SHOTS))
-        pool = ExamplePool(self.backbone, self.records, answers, max(PRACTICE_SHOTS), seeds)
+        seeds = range(FIRST_SEED, FIRST_SEED + len(EPISODES))
+        pool = ExamplePool(self.backbone, self.records, answers, max(EPISODES)[0], seeds)
         blank = self._with_frequencies(answers)
-        return [
-            replace(pool.support(shots, seed).teach(blank), taught=blank.taught)
-            for shots, seed in zip(PRACTICE_SHOTS, seeds, strict=True)
-        ]
+        banks = []
+        for (shots, share), seed in zip(EPISODES, seeds, strict=True):
+            brands = np.random.default_rng(seed).permutation(len(blank))[: int(share * len(blank))]
+            shown = pool.support(shots, seed).teach(blank.disguised(brands))
+            banks.append(replace(shown, taught=blank.taught))
+        return banks
 
     def _with_frequencies(self, answers: Sequence[str]) -> AnswerBank:
         bank = blank_bank(self.backbone, self.records, answers, self.words)

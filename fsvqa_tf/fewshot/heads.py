@@ -19,6 +19,7 @@ from fsvqa_tf.fewshot.views import Described
 from fsvqa_tf.fewshot.weighting import logits_of
 
 LAMBDAS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+TUNING_SEEDS = 2
 MOST_RANKED = 10_000
 ABLATIONS = {
     "class-means": Parts(text_tower=False, prior=False),
@@ -48,7 +49,9 @@ def tuned_paper_head(task: NovelTask, searched: Mapping[int, NovelSettings]) -> 
         ]
         return searched.get(shots) or max(
             grid,
-            key=lambda settings: task.measure(paper_head(task, settings), shots, "dev")["top1"],
+            key=lambda settings: task.measure(
+                paper_head(task, settings), shots, "dev", TUNING_SEEDS
+            )["top1"],
         )
 
     return lambda support, questions: paper_head(task, best(support.shots))(support, questions)
@@ -94,4 +97,4 @@ def one_ranking(task: NovelTask, head: BayesHead, blank: AnswerBank) -> dict[int
 
 
 def ablated(head: BayesHead, name: str) -> BayesHead:
-    return replace(head, parts=ABLATIONS[name])
+    return replace(head, parts=ABLATIONS[name]).with_defaults()

@@ -9,17 +9,16 @@ from fsvqa_tf.answers.attributes import attributes
 from fsvqa_tf.fewshot.bank import AnswerBank, label_matrix
 from fsvqa_tf.fewshot.space import View
 
-OWN_VARIANCE = 0.1
-SHARPNESS = 2.0
+# Chosen by the log loss on coco14k's dev split.
+SHARES = {"attributes": 0.15, "word_vectors": 0.5, "text_vectors": 1.0}
+OWN_VARIANCE = 0.05
+SHARPNESS = 0.7
 
 
 @dataclass(frozen=True)
 class Means:
-    """(answers, dim), in a view's whitened coordinates."""
-
-    posterior: np.ndarray
-    prior: np.ndarray
-    """From the other answers' examples alone."""
+    vectors: np.ndarray  # (answers, dim), in a view's whitened coordinates
+    doubt: np.ndarray  # the posterior variance, as a share of the prior's
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -28,22 +27,25 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def answer_kernel(bank: AnswerBank, base: AnswerBank, text_tower: bool) -> np.ndarray:
-    """The mean of shared attributes, word-vector similarity and text-tower similarity.
+    """A blend of shared attributes, word-vector similarity and text-tower similarity.
 
     An answer that lacks one of them is, by that measure, like no other.
     """
-    parts = [dict.fromkeys(attributes(name), 1.0) for name in bank.names.tolist()]
-    parts = [dict.fromkeys(part, len(part) ** -0.5) if part else {} for part in parts]
+    named = zip(bank.names.tolist(), bank.spellings.tolist(), strict=True)
+    words = [attributes(name) if spelling else () for name, spelling in named]
+    parts = [{word: len(own) ** -0.5 for word in own} for own in words]
     overlap = label_matrix(parts, sorted({name for part in parts for name in part}))
-    kernel, measures = (overlap @ overlap.T).toarray(), 1
+    total = SHARES["attributes"]
+    kernel = total * (overlap @ overlap.T).toarray()
     for field in ["word_vectors", "text_vectors"][: 1 + text_tower]:
         vectors = getattr(bank, field)
         if vectors.size:
             centred = unit(unit(vectors) - unit(getattr(base, field)).mean(0))
             present = vectors.any(1)
-            kernel += np.exp(SHARPNESS * (centred @ centred.T - 1)) * np.outer(present, present)
-            measures += 1
-    kernel /= measures
+            alike = np.exp(SHARPNESS * (centred @ centred.T - 1)) * np.outer(present, present)
+            kernel += SHARES[field] * alike
+            total += SHARES[field]
+    kernel /= total
     np.fill_diagonal(kernel, 1 + OWN_VARIANCE)
     return kernel
 
@@ -59,9 +61,10 @@ def class_means(bank: AnswerBank, view: View, kernel: np.ndarray) -> Means:
     precision = linalg.inv(covariance, overwrite_a=True, check_finite=False)
     weights = precision @ observed
 
-    posterior = np.zeros((len(bank), observed.shape[1]), "float32")
-    posterior[~seen] = kernel[np.ix_(~seen, seen)] @ weights
-    prior = posterior.copy()
-    posterior[seen] = observed - noise * weights
-    prior[seen] = observed - weights / np.diag(precision)[:, None]
-    return Means(posterior, prior)
+    vectors, doubt = np.zeros((len(bank), observed.shape[1]), "float32"), np.zeros(len(bank))
+    vectors[seen] = observed - noise * weights
+    doubt[seen] = noise[:, 0] * (1 - noise[:, 0] * np.diag(precision))
+    across = kernel[np.ix_(~seen, seen)]
+    vectors[~seen] = across @ weights
+    doubt[~seen] = np.diag(kernel)[~seen] - ((across @ precision) * across).sum(1)
+    return Means(vectors, doubt)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -56,11 +57,13 @@ class NovelTask:
     def supports(self, shots: int) -> Iterator[Support]:
         return (self.pool.support(shots, seed) for seed in (self.seeds if shots else [0]))
 
-    def measure(self, head: Head, shots: int, split: str = "val") -> dict[str, Any]:
+    def measure(
+        self, head: Head, shots: int, split: str = "val", seeds: int | None = None
+    ) -> dict[str, Any]:
         """Top-1 and top-5 in percent: the mean and the standard deviation over the seeds."""
         quiz = self.quiz(split)
         credit = quiz.accuracies(self.answers)
-        runs = (head(support, quiz.described) for support in self.supports(shots))
+        runs = (head(support, quiz.described) for support in islice(self.supports(shots), seeds))
         top1, top5 = np.array([[top_accuracy(s, credit, k).mean() for k in (1, 5)] for s in runs]).T
         return {
             "shots": shots,

@@ -6,6 +6,13 @@ from typing import Any
 
 import tensorflow as tf
 
+NOISE_FLOOR = -6.0
+
+
+def evidence_of(network_logits: Any) -> tf.Tensor:
+    """How far below its best the network puts each answer. Past a point, that is only noise."""
+    return tf.maximum(tf.nn.log_softmax(network_logits), NOISE_FLOOR)
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -26,7 +33,7 @@ class Ranking:
         return self.kernel if tf.is_tensor(self.kernel) else tf.constant(self.kernel)
 
     def logits(self, views: Any, network_logits: Any) -> tf.Tensor:
-        own = tf.gather(network_logits, self.columns, axis=1) * self.gains
+        own = tf.gather(evidence_of(network_logits), self.columns, axis=1) * self.gains
         return tf.matmul(views, self._kernel) + self.bias + own
 
     def confidence(self, logits: tf.Tensor) -> tf.Tensor:

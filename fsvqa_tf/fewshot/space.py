@@ -8,7 +8,8 @@ from scipy import linalg
 
 from fsvqa_tf.fewshot.bank import AnswerBank
 
-SHRINKAGE = 0.5
+SHRINKAGE = 0.7
+BETWEEN = 0.5  # the base means overstate how far a new answer's lies from its prior
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,6 @@ class Scatter:
         variance = max(np.trace(within), 0.05 * total, 1e-3) / dim
         values, vectors = linalg.eigh((1 - SHRINKAGE) * within + SHRINKAGE * variance * np.eye(dim))
         whitening = vectors / np.sqrt(values)
-        tau = max(float(np.mean(((means - centre) @ whitening) ** 2)), 0.01)
+        tau = max(BETWEEN * float(np.mean(((means - centre) @ whitening) ** 2)), 0.01)
         start = self.columns[name].start
         return View(start, centre.astype("float32"), whitening.astype("float32"), tau)

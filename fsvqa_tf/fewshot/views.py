@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from fsvqa_tf.encoders.encoder import Encoder
-from fsvqa_tf.layers.sum_words import sum_words
 from fsvqa_tf.models.networks import Tensors, batch_inputs
 from fsvqa_tf.models.vqa_model import VQAModel
 from fsvqa_tf.progress import progress
@@ -43,13 +42,11 @@ class Backbone:
         self, network: VQAModel, tokeniser: Tokeniser, encoder: Encoder | None = None
     ) -> None:
         self.network, self.tokeniser, self.encoder = network, tokeniser, encoder
-        wanted = {name: tensor for name, tensor in network.output.items() if name != "attributes"}
+        wanted = {name: network.output[name] for name in ("answers", "hidden", "word_sum")}
         self.trunk = keras.Model(network.input, wanted)
         self.dims = {"hidden": wanted["hidden"].shape[-1], "words": wanted["word_sum"].shape[-1]}
         if "regions" in network.input or "image" in network.input:  # else it is blind by design
             self.dims["image"] = network.sizes.image_dim
-        if "attention" in wanted:
-            self.dims["attended"] = network.sizes.region_dim
         self.signature = {
             name: tf.TensorSpec(tensor.shape, tensor.dtype)
             for name, tensor in batch_inputs(network.sizes).items()
@@ -66,10 +63,6 @@ class Backbone:
             "words": tf.gather_nd(outputs["word_sum"], real),
             "image": tf.gather(tf.cast(batch["image"], tf.float32), real[:, 0]),
         }
-        if "attended" in self.dims:
-            looked = tf.reduce_mean(outputs["attention"], axis=1)
-            looked = sum_words(looked, batch["word_slot"], batch["question_mask"])
-            views["attended"] = tf.gather_nd(looked @ tf.cast(batch["regions"], tf.float32), real)
         joined = tf.concat([tf.math.l2_normalize(views[name], -1) for name in self.dims], -1)
         return joined, hidden, tf.gather_nd(outputs["answers"], real)
 

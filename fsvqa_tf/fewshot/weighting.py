@@ -7,15 +7,18 @@ import numpy as np
 from scipy import optimize, special
 
 from fsvqa_tf.fewshot.bank import AnswerBank
-from fsvqa_tf.fewshot.bayes_head import GROUPS, BayesHead, count_groups
+from fsvqa_tf.fewshot.bayes_head import GROUPS, BayesHead
 from fsvqa_tf.fewshot.examples import Quiz, top_accuracy
+from fsvqa_tf.fewshot.ranking import evidence_of
 from fsvqa_tf.fewshot.views import Described
 
 CONTENDERS = 24  # a question's likeliest answers, and as many more to stand for the rest
-RIDGE = 3.0
+BASE = GROUPS.index("base")
+LEAST_LOGIT_WEIGHT = 0.15  # an overfitted network would get none, and a good one needs a start
+RIDGE = 2.0  # per episode, since they all ask the same questions
 # Points of base accuracy that teaching may cost, and how much of the taught answers' own
 # accuracy one such point must buy: for one answer, and for a whole vocabulary of them.
-ALONE, TOGETHER = (0.3, 50.0), (1.5, 2.0)
+ALONE, TOGETHER = (0.3, 50.0), (1.25, 2.0)
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,14 @@ def _contest(
     competing = np.flatnonzero(bank.columns < 0 if only_new else np.ones(len(bank)))
     rows = np.flatnonzero(target[:, competing].any(1))
     described, target = quiz.described[rows], target[rows]
-    terms, groups = list(head.terms(bank)), count_groups(bank).astype("float32")
+    terms, groups = list(head.terms(bank)), head.groups(bank).astype("float32")
     names = [*(term.name for term in terms), "logit"]
 
     def columns() -> Iterator[np.ndarray]:
         for term in terms:
             seen = described.views[:, term.view.columns] @ term.vectors.T if term.view else 0
             yield np.broadcast_to(seen + term.bias.astype("float32"), target.shape)
-        yield described.logits[:, bank.columns] * (bank.columns >= 0)
+        yield evidence_of(described.logits).numpy()[:, bank.columns] * (bank.columns >= 0)
 
     prior = head.log_prior(bank)
     rough = prior + sum(
@@ -83,11 +86,20 @@ def fit_weights(head: BayesHead, banks: Sequence[AnswerBank], quiz: Quiz) -> Bay
             loss -= (contest.target * logs).sum(dtype="float64")
             error = np.exp(logs) * contest.target.sum(1, keepdims=True) - contest.target
             gradient += evidence.T @ (groups * error.reshape(-1, 1))
-        return loss + RIDGE * change @ change, (gradient / spread).ravel() + 2 * RIDGE * change
+        return loss + RIDGE * len(banks) * change @ change, (
+            gradient / spread
+        ).ravel() + 2 * RIDGE * len(banks) * change
 
+    lowest = np.full(start.shape, -np.inf)
+    lowest[-1, BASE] = (LEAST_LOGIT_WEIGHT - start[-1, BASE]) * spread[-1, 0]
     options = {"maxiter": 150, "maxcor": 40}
     found = optimize.minimize(
-        objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options
+        objective,
+        np.zeros(start.size),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=optimize.Bounds(lowest.ravel()),
+        options=options,
     )
     fitted = start + found.x.reshape(start.shape) / spread
     return replace(head, weights={**head.weights, **dict(zip(names, fitted.tolist(), strict=True))})
@@ -96,7 +108,7 @@ def fit_weights(head: BayesHead, banks: Sequence[AnswerBank], quiz: Quiz) -> Bay
 def fit_balance(head: BayesHead, bank: AnswerBank, quiz: Quiz) -> BayesHead:
     """How far to favour taught answers: while it pays, within a budget of base accuracy."""
     base = bank.columns >= 0
-    neutral = replace(bank, frequencies=np.zeros(len(bank)), taught=np.zeros(len(bank), bool))
+    neutral = replace(bank, frequencies=bank.frequencies * base, taught=np.zeros(len(bank), bool))
     logits = logits_of(head, neutral, quiz.described)
     credit = quiz.accuracies(bank.names.tolist())
     has_base, only_new = credit[:, base].any(1), credit[:, ~base].any(1) & ~credit[:, base].any(1)
@@ -116,12 +128,12 @@ def fit_balance(head: BayesHead, bank: AnswerBank, quiz: Quiz) -> BayesHead:
             worth.append(gain - terms[1] * cost if cost <= terms[0] else -np.inf)
         return float(priors[np.argmax(worth)])
 
-    alone = best(margins, credit, np.count_nonzero(credit[only_new]), ALONE)
+    alone = best(margins, credit, int(np.count_nonzero(credit[only_new])), ALONE)
     winner = margins.argmin(1)[:, None]
     margins, credit = (np.take_along_axis(values, winner, 1) for values in (margins, credit))
     together = best(margins, credit, only_new.sum(), TOGETHER)
     return replace(
-        head, balance=(max(alone, together), min(together - alone, 0) / np.log(max(new, 2)))
+        head, balance=(max(alone, together), min(together - alone, 0) / float(np.log(max(new, 2))))
     )
 
 

@@ -68,7 +68,8 @@ class NetworkModel(keras.Model):
             terms["L_a"] = binary_loss(flat(outputs["attributes"]), wanted)  # Eq. 9
         terms = {name: ops.sum(term * real) for name, term in terms.items()}
 
-        if (attributes := self.attribute_vectors) is not None:  # Eq. 10
+        attributes = self.attribute_vectors
+        if attributes is not None:  # Eq. 10
             answers = ops.transpose(self.get_layer("answers").kernel)
             composed, counted = self.composition.compose(attributes), self.composition.composed
             terms["L_ab"] = distance_loss(answers, composed, counted, self.settings.distance)

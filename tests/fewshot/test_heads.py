@@ -31,14 +31,13 @@ def test_class_means_are_the_gaussian_process_posterior():
     assert np.linalg.eigvalsh(kernel).min() > 0
     assert kernel[2, 0] > kernel[2, 4]
 
-    def regress(kept):  # on the single examples, each with unit noise
-        covariance = view.tau * kernel.astype("float64")
-        among = covariance[np.ix_(answers[kept], answers[kept])] + np.eye(kept.sum())
-        return covariance[:, answers[kept]] @ np.linalg.solve(among, view.whiten(examples[kept]))
-
     means = class_means(bank, view, kernel)
-    np.testing.assert_allclose(means.posterior, regress(answers >= 0), atol=1e-4)
-    np.testing.assert_allclose(means.prior, [regress(answers != a)[a] for a in range(5)], atol=1e-4)
+    covariance = view.tau * kernel.astype("float64")
+    shown = covariance[:, answers]  # regression on the single examples, each with unit noise
+    gain = shown @ np.linalg.inv(shown[answers] + np.eye(6))
+    np.testing.assert_allclose(means.vectors, gain @ view.whiten(examples), atol=1e-4)
+    left = covariance - gain @ shown.T
+    np.testing.assert_allclose(means.doubt, np.diag(left) / view.tau, atol=1e-5)
 
 
 def test_the_novel_loss_is_equations_12_to_14(task):
@@ -86,7 +85,7 @@ def test_both_heads_learn_and_the_bayesian_one_needs_no_example(model_folder, re
 
 def test_taught_answers_count_for_less_as_they_grow_many(answerer):
     head = replace(answerer.model.head, balance=(5.0, -0.5))
-    bank = replace(answerer.model.bank, frequencies=np.zeros(len(answerer.model.bank)))
+    bank = replace(answerer.model.bank, frequencies=np.ones(len(answerer.model.bank)))
     one, four = (replace(bank, taught=np.arange(len(bank))[::-1] < n) for n in (1, 4))
     assert head.log_prior(one)[-2:].tolist() == [0, 5]
     assert head.log_prior(four)[-1] == pytest.approx(5 - 0.5 * np.log(4))
