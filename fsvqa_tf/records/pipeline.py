@@ -103,7 +103,11 @@ def make_dataset(
 
     steps = len(packing) * len(epochs or [0])
     dataset = _from_plans(plans, labels.answers).map(load, num_parallel_calls=2)
-    return dataset.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
+    dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
+    # Nothing here is tuned, and the tuner's thread can hang an iterator that is being dropped.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
 
 
 def _from_plans(plans: Callable[[], Iterator[Any]], answers: int) -> tf.data.Dataset:

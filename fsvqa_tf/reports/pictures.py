@@ -135,7 +135,7 @@ def plot_gallery(
 ) -> Figure:
     """Each case is a photo, a question, and the answers by who gave them (Fig. 5)."""
     rows = max(1, -(-len(cases) // 4))
-    with _figure(13, 4 * rows, out) as figure:
+    with _figure(13, 4.7 * rows, out) as figure:
         for index, (photo, question, answers) in enumerate(cases):
             axes = figure.add_subplot(rows, 4, index + 1)
             _show(axes, _open(photo), _short(question, 32))
