@@ -22,7 +22,7 @@ setup(
         "keras-hub>=0.26",
         "keras-tuner>=1.4.7,<2",
         "spacy>=3.8",
-        "numpy>=2",
+        "numpy>=2,<2.6",  # TensorFlow 2.20 does not import beside 2.6
         "scipy>=1.13",
         "charset-normalizer>=3.4",
         "h5py>=3.11",
