@@ -1,4 +1,4 @@
-"""Which precision is fastest and safe on this machine."""
+"""How arithmetic is done on this machine: its precision, and its repeatability."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,3 +42,11 @@ def building_in(precision: str) -> Iterator[None]:
         yield
     finally:
         keras.config.set_dtype_policy(before)
+
+
+def make_repeatable() -> None:
+    """For the rest of the process, the same seed gives the same weights to the last bit."""
+    # This graph pass orders sums by their layers' names, which depend on what was built before.
+    tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
+    if gpus():
+        tf.config.experimental.enable_op_determinism()

@@ -4,14 +4,14 @@ import pytest
 
 import fsvqa_tf
 
-TINY = {"width": 32, "word_dim": 16, "glimpses": 2, "question_width": 24, "candidates": 128}
+TINY = {"width": 48, "word_dim": 16, "glimpses": 2, "question_width": 24, "candidates": 128}
 
 
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     """A folder with images/, train.jsonl and val.jsonl."""
     folder = tmp_path_factory.mktemp("scenes")
-    fsvqa_tf.draw_scenes(folder, train=500, val=60)
+    fsvqa_tf.draw_scenes(folder, train=1300, val=100)
     return folder
 
 

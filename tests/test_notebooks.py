@@ -25,7 +25,7 @@ NOTEBOOKS = {
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_notebook(name, tmp_path):
     parameters, result = NOTEBOOKS[name]
-    fsvqa_tf.draw_scenes(tmp_path, train=400, val=30)
+    fsvqa_tf.draw_scenes(tmp_path, train=800, val=30)
     with (tmp_path / "questions.csv").open("w", newline="") as file:
         rows = read_table(tmp_path / "val.jsonl")
         csv.writer(file).writerows([list(rows[0]), *(row.values() for row in rows)])

@@ -121,6 +121,7 @@ FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
         {"type": float, "metavar": "X"},
     ),
     "--open-ended": ("ignore the questions' listed choices", SWITCH),
+    "--network-only": ("leave out the Bayesian head, as the papers do", SWITCH),
     "--wups": ("also WUPS at 0.9 and 0.0; needs WordNet", SWITCH),
     "--per-question": ("also each question's accuracy", SWITCH),
     "--model-dir": (
@@ -163,7 +164,8 @@ COMMANDS = {
     ),
     "predict": (
         "Answer a file of questions.",
-        f"model questions --images --features --out --min-score --open-ended {LOADING}",
+        f"model questions --images --features --out --min-score --open-ended --network-only "
+        f"{LOADING}",
     ),
     "score": (
         "Score predictions by VQA accuracy.",

@@ -1,6 +1,6 @@
 """The Bayesian head: any answer's score in closed form, from few examples or none."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -120,14 +120,17 @@ class BayesHead:
         return np.where(bank.taught, np.maximum(taught, prior), prior)
 
     def ranking(self, bank: AnswerBank) -> Ranking:
+        return self.fold(bank, self.terms(bank))
+
+    def fold(self, bank: AnswerBank, terms: Iterable[Term]) -> Ranking:
         """The terms are all linear in the views, so they fold into one matrix."""
         groups = self.groups(bank)
         kernel, bias = np.zeros(bank.sums.shape, "float32"), self.log_prior(bank)
-        for term in self.terms(bank):
+        for term in terms:
             weight = groups @ self.weights[term.name]
             bias += weight * term.bias
             if term.view is not None:
-                kernel[:, term.view.columns] += weight[:, None] * term.vectors
+                kernel[:, term.view.columns] += weight[:, None].astype("float32") * term.vectors
         return Ranking(
             kernel=np.ascontiguousarray(kernel.T),
             bias=bias.astype("float32"),

@@ -25,6 +25,7 @@ ALONE, TOGETHER = (0.3, 50.0), (1.25, 2.0)
 class Contest:
     """Questions, each with a sample of the answers: all that softmax regression needs."""
 
+    names: list[str]  # of the terms
     evidence: np.ndarray  # (questions, contenders, terms)
     groups: np.ndarray  # (questions, contenders, groups)
     offset: np.ndarray  # (questions, contenders): the log prior, and the sampling's correction
@@ -35,41 +36,40 @@ def logits_of(head: BayesHead, bank: AnswerBank, described: Described) -> np.nda
     return head.ranking(bank).logits(described.views, described.logits).numpy()
 
 
-def _contest(
-    head: BayesHead, bank: AnswerBank, quiz: Quiz, only_new: bool
-) -> tuple[list[str], Contest]:
-    """With `only_new`, the base answers inform the prior but do not compete."""
-    target = quiz.accuracies(bank.names.tolist())
-    competing = np.flatnonzero(bank.columns < 0 if only_new else np.ones(len(bank)))
-    rows = np.flatnonzero(target[:, competing].any(1))
-    described, target = quiz.described[rows], target[rows]
+def _contests(head: BayesHead, bank: AnswerBank, quiz: Quiz) -> Iterator[Contest]:
+    """One among all the answers, and one in which base answers only inform the prior."""
     terms, groups = list(head.terms(bank)), head.groups(bank).astype("float32")
-    names = [*(term.name for term in terms), "logit"]
+    names, prior = [*(term.name for term in terms), "logit"], head.log_prior(bank).astype("float32")
+    credit = quiz.accuracies(bank.names.tolist())
 
-    def columns() -> Iterator[np.ndarray]:
+    def columns(described: Described) -> Iterator[np.ndarray]:
         for term in terms:
             seen = described.views[:, term.view.columns] @ term.vectors.T if term.view else 0
-            yield np.broadcast_to(seen + term.bias.astype("float32"), target.shape)
+            yield np.broadcast_to(
+                seen + term.bias.astype("float32"), (len(described.views), len(bank))
+            )
         yield evidence_of(described.logits).numpy()[:, bank.columns] * (bank.columns >= 0)
 
-    prior = head.log_prior(bank)
-    rough = prior + sum(
-        column * (groups @ head.weights[name]).astype("float32")
-        for name, column in zip(names, columns(), strict=True)
-    )
-    order = competing[np.argsort(-(rough + 1e4 * (target > 0))[:, competing], axis=1)]
-    rest = np.random.default_rng(0).permuted(order[:, CONTENDERS:], axis=1)
-    chosen = np.hstack([order[:, :CONTENDERS], rest[:, :CONTENDERS]])
-    offset = prior[chosen].astype("float32")
-    offset[:, CONTENDERS:] += np.log(max(rest.shape[1] / CONTENDERS, 1))
-    evidence = np.stack([np.take_along_axis(column, chosen, 1) for column in columns()], -1)
-    return names, Contest(evidence, groups[chosen], offset, np.take_along_axis(target, chosen, 1))
+    ranking = head.fold(bank, terms)
+    rough = ranking.logits(quiz.described.views, quiz.described.logits).numpy() + 1e4 * (credit > 0)
+    for competing in (np.arange(len(bank)), np.flatnonzero(bank.columns < 0)):
+        rows = np.flatnonzero(credit[:, competing].any(1))
+        order = competing[np.argsort(-rough[np.ix_(rows, competing)], axis=1)]
+        rest = np.random.default_rng(0).permuted(order[:, CONTENDERS:], axis=1)
+        chosen = np.hstack([order[:, :CONTENDERS], rest[:, :CONTENDERS]])
+        offset = prior[chosen]
+        offset[:, CONTENDERS:] += np.log(max(rest.shape[1] / CONTENDERS, 1))
+        evidence = [
+            np.take_along_axis(column, chosen, 1) for column in columns(quiz.described[rows])
+        ]
+        target = np.take_along_axis(credit[rows], chosen, 1)
+        yield Contest(names, np.stack(evidence, -1), groups[chosen], offset, target)
 
 
 def fit_weights(head: BayesHead, banks: Sequence[AnswerBank], quiz: Quiz) -> BayesHead:
     """Softmax regression over episodes, one per bank, pulled gently toward `head.weights`."""
-    pairs = [_contest(head, bank, quiz, only_new) for bank in banks for only_new in (False, True)]
-    names, contests = pairs[0][0], [contest for _, contest in pairs]
+    contests = [contest for bank in banks for contest in _contests(head, bank, quiz)]
+    names = contests[0].names
     start = np.array([head.weights[name] for name in names])
     # In units of each term's spread, the problem is well conditioned and one ridge suits all.
     spread = np.mean([c.evidence.std(1).mean(0) for c in contests], axis=0)

@@ -91,7 +91,10 @@ class Records:
     @cached_property
     def answer_vectors(self) -> dict[str, np.ndarray]:
         """The text tower's vector for each answer; empty if the encoder has no text tower."""
-        return read_answer_vectors(self.path, self.encoder)
+        vectors = read_answer_vectors(self.path, self.encoder)
+        if self.encoder.kind == "siglip2" and not vectors.keys() >= self.answers.counts.keys():
+            raise UserError(f"{self.path} lacks its answers-*.npz, or part of it. {MEND}")
+        return vectors
 
     @cached_property
     def image_keys(self) -> dict[str, str]:
@@ -100,12 +103,19 @@ class Records:
 
     @cached_property
     def _images(self) -> tuple[dict[str, int], Images]:
-        keys = [key for shard in self.shards for key in shard.keys]
+        """In the questions' order, so that training does not depend on how the shards were cut."""
+        keys = list(dict.fromkeys(self.image_keys.values()))
+        places = {
+            key: (str(shard.path), offset, regions)
+            for shard in self.shards
+            for key, offset, regions in zip(shard.keys, shard.offsets, shard.regions, strict=True)
+        }
+        files, offsets, regions = zip(*(places[key] for key in keys), strict=True)
         photos = read_json(self.path / "photos.json") if self.encoder.grid else {}
         return {key: index for index, key in enumerate(keys)}, Images(
-            files=np.array([str(s.path) for s in self.shards for _ in s.keys], object),
-            offsets=np.concatenate([shard.offsets for shard in self.shards]),
-            regions=np.concatenate([shard.regions for shard in self.shards]),
+            files=np.array(files, object),
+            offsets=np.array(offsets),
+            regions=np.array(regions),
             photos=np.array([photos.get(key, "") for key in keys], object),
         )
 

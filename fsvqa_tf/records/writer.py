@@ -28,7 +28,7 @@ def write_records(
     settings: dict[str, Any],
 ) -> None:
     """Join the questions to the shards, which hold every image of `keys`."""
-    shards = [adopt(shard, out) for shard in shards]
+    shards = [adopt(shard, out) for shard in sorted(shards, key=lambda s: s.path.name)]
     write_answer_vectors(out, spec, answers.counts)
 
     encoder = msgspec.json.Encoder()

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image, ImageOps
 
+from fsvqa_tf.errors import UserError
 from fsvqa_tf.files import PathLike, atomic
 from fsvqa_tf.serving.explanation import Explanation
 
@@ -31,8 +32,11 @@ def _figure(width: float, height: float, out: PathLike | None) -> Iterator[Figur
         figure = Figure((width, height), layout="constrained")
         yield figure
         if out is not None:
+            kind = Path(out).suffix[1:].lower() or "png"
+            if kind not in figure.canvas.get_supported_filetypes():
+                raise UserError(f"Cannot draw {out}. Name a .png, .pdf or .svg file.")
             with atomic(Path(out)) as scratch, scratch.open("wb") as file:
-                figure.savefig(file, format=scratch.suffix[1:] or "png", dpi=110)
+                figure.savefig(file, format=kind, dpi=110)
 
 
 def _short(text: str, width: int, lines: int = 2) -> str:

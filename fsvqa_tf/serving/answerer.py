@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from fsvqa_tf.answers.normalise import normalise
 from fsvqa_tf.answers.split import soft_labels
@@ -105,22 +106,33 @@ class Answerer:
         features: PathLike | None = None,
         min_score: float = 0,
         open_ended: bool = False,
+        network_only: bool = False,
     ) -> list[Answer]:
-        """One answer per question, in order: from its `choices`, unless `open_ended`."""
+        """One answer per question, in order: from its `choices`, unless `open_ended`.
+
+        `network_only` leaves out the Bayesian head, as the papers do: base answers alone.
+        """
         questions = as_questions(questions, need_answers=False)
         answers = [DO_NOT_KNOW] * len(questions)
         for ids, described in self.looker.describe_named(questions, images, features):
             choices = [() if open_ended else questions[index].choices for index in ids]
-            for index, answer in zip(ids, self.choose(described, choices, min_score), strict=True):
+            chosen = self.choose(described, choices, min_score, network_only)
+            for index, answer in zip(ids, chosen, strict=True):
                 answers[index] = answer
         return answers
 
     def choose(
-        self, described: Described, choices: Sequence[Sequence[str]], min_score: float = 0
+        self,
+        described: Described,
+        choices: Sequence[Sequence[str]],
+        min_score: float = 0,
+        network_only: bool = False,
     ) -> Iterator[Answer]:
         """The best answer to each described question: among its choices, if it has any."""
         rows = {name: row for row, name in enumerate(self.model.bank.names.tolist())}
-        for confidence, listed in zip(self._confidence(described), choices, strict=True):
+        for confidence, listed in zip(
+            self._confidence(described, network_only), choices, strict=True
+        ):
             if listed:
                 known = ((text, rows.get(normalise(text, self.model.rule))) for text in listed)
                 scored = (
@@ -221,9 +233,14 @@ class Answerer:
         texts = model.text.answer_vectors(list(new)) if model.text else np.zeros(0)
         return AnswerBank.of(new, model.bank.sums.shape[1], model.words if new else None, texts)
 
-    def _confidence(self, described: Described) -> np.ndarray:
-        ranking = self.model.ranking
-        confidence = ranking.confidence(ranking.logits(described.views, described.logits)).numpy()
+    def _confidence(self, described: Described, network_only: bool = False) -> np.ndarray:
+        ranking, columns = self.model.ranking, self.model.bank.columns
+        if network_only:
+            confidence = special.softmax(described.logits, axis=1)[:, columns] * (columns >= 0)
+        else:
+            confidence = ranking.confidence(
+                ranking.logits(described.views, described.logits)
+            ).numpy()
         worded = described.views[:, self.model.head.views["words"].columns].any(1, keepdims=True)
         return confidence * worded
 

@@ -60,7 +60,7 @@ def save_model(model: TrainedModel, path: PathLike, overwrite: bool = False) -> 
         groups["tuned"] = {str(i): w for i, w in enumerate(backbone.encoder.get_weights())}
     manifest = {
         "format_version": FORMAT_VERSION,
-        "encoder": asdict(model.spec),
+        "encoder": asdict(model.pinned or model.spec),
         "settings": asdict(backbone.network.settings),
         "normalise": model.rule,
         "training": model.training,
@@ -135,5 +135,6 @@ def load_model(path: PathLike, encoder: PathLike | None = None) -> TrainedModel:
         else None,
         training=manifest["training"],
         bundled=bundled,
+        pinned=EncoderSpec(**manifest["encoder"]),
         solved=Ranking(**groups["ranking"]),
     )

@@ -33,6 +33,8 @@ class TrainedModel:
     bundled: bool = False
     """Whether the encoder's files travel in the folder."""
     solved: Ranking | None = None
+    pinned: EncoderSpec | None = None
+    """The encoder as training named it, where `spec` points at a local copy."""
 
     @classmethod
     def from_training(

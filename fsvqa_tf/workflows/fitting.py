@@ -15,7 +15,7 @@ from fsvqa_tf.encoders.encoder import Encoder
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.fewshot.views import Backbone
 from fsvqa_tf.files import digest
-from fsvqa_tf.hardware import building_in, gpus
+from fsvqa_tf.hardware import building_in, make_repeatable
 from fsvqa_tf.models.build import batching_for, build_model, compile_model, suit_settings
 from fsvqa_tf.models.distribution import distribute, find_strategy, is_chief
 from fsvqa_tf.models.optimisers import FINE_TUNE_RATE
@@ -102,8 +102,7 @@ def fit_network(
             )
         records.check_photos()
     records.verify()
-    if gpus():
-        tf.config.experimental.enable_op_determinism()
+    make_repeatable()
     first, second = checkpoint_paths(stem.absolute(), run, records)
 
     keras.utils.set_random_seed(run.seed)

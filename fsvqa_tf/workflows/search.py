@@ -33,7 +33,7 @@ class LambdaTuner(keras_tuner.RandomSearch):
     def run_trial(self, trial: Any) -> dict[str, float]:
         return self.measure(dict(trial.hyperparameters.values))
 
-    def _try_run_and_update_trial(self, trial: Any) -> None:
+    def _try_run_and_update_trial(self, trial: Any, **_: Any) -> None:
         """KerasTuner would swallow an error, such as a full disk, and skip the trial."""
         self._run_and_update_trial(trial)
         trial.status = "COMPLETED"

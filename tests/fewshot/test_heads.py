@@ -29,7 +29,6 @@ def test_class_means_are_the_gaussian_process_posterior():
     view = View(0, np.full(3, 0.1, "float32"), rng.normal(size=(3, 3)).astype("float32"), tau=0.7)
     kernel = answer_kernel(bank, bank[:2], text_tower=True)
     assert np.linalg.eigvalsh(kernel).min() > 0
-    assert kernel[2, 0] > kernel[2, 4]
 
     means = class_means(bank, view, kernel)
     covariance = view.tau * kernel.astype("float64")

@@ -42,6 +42,13 @@ def test_ask_and_predict_agree_and_rare_answers_are_given(answerer, val, scenes,
     ]
 
 
+def test_the_network_alone_scores_what_training_reported(answerer, val, records):
+    answers = [a.answer for a in answerer.predict(val, features=records.path, network_only=True)]
+    assert set(answers) <= set(records.answers.base)
+    reported = answerer.model.training["validation"]["network_overall"]
+    assert score_answers(answers, val)["overall"] == reported
+
+
 def test_a_photo_may_be_a_path_bytes_a_picture_or_an_array(answerer, scenes):
     path = scenes / "images" / "val00000.png"
     forms = [path, str(path), path.read_bytes(), Image.open(path), np.asarray(Image.open(path))]

@@ -130,8 +130,8 @@ def test_imported_features_and_a_glove_file(capsys, tmp_path):
     )
     assert trained["validation_after_training"]["overall"] > 90
     glove.unlink()
-    run(capsys, "teach", model, "--answers", "coach", "--forget", "bus", "--out", tmp_path / "m2")
+    run(capsys, "teach", model, "--answers", "coach", "--out", tmp_path / "m2")
     answers = run(
         capsys, "ask", tmp_path / "m2", 2, "what is it?", *features, "--plot", tmp_path / "a.png"
     )
-    assert answers[0]["answer"] == "coach"
+    assert [a["answer"] for a in answers[:2]] == ["bus", "coach"]
