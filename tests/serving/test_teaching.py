@@ -73,7 +73,8 @@ def test_multiple_choice_never_leaves_the_list(answerer, val, scenes):
 @pytest.mark.parametrize("brand", ["Zorblax™ 3000", "crème brûlée", "红色和蓝色"])
 def test_one_new_answer_wins_its_questions_and_leaves_the_others(vqa, val, scenes, records, brand):
     """The new answer takes the place of one that the network was never trained on."""
-    rare = max(records.answers.novel, key=lambda a: sum(q.answers == (a,) for q in val))
+    pairs = (answer for answer in records.answers.novel if " and " in answer)
+    rare = max(pairs, key=lambda a: sum(q.answers == (a,) for q in val))
     vqa.forget([rare])
     before = predicted(vqa, val, scenes)
     shown = [q for q in records.questions("train") if q.answers == (rare,)][:5]

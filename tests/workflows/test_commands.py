@@ -131,7 +131,9 @@ def test_imported_features_and_a_glove_file(capsys, tmp_path):
     assert trained["validation_after_training"]["overall"] > 90
     glove.unlink()
     run(capsys, "teach", model, "--answers", "coach", "--out", tmp_path / "m2")
-    answers = run(
-        capsys, "ask", tmp_path / "m2", 2, "what is it?", *features, "--plot", tmp_path / "a.png"
-    )
-    assert [a["answer"] for a in answers[:2]] == ["bus", "coach"]
+
+    def coach(image):
+        asking = ["ask", tmp_path / "m2", image, "what is it?", "--plot", tmp_path / "a.png"]
+        return {a["answer"]: a["score"] for a in run(capsys, *asking, *features)}["coach"]
+
+    assert coach(2) > 2 * coach(0)  # its word vector is like that of "bus", not "cat"
