@@ -22,18 +22,22 @@ print(json.dumps(benchmarks.{0}.{1}(*{2!r})))
 """
 
 
-def spawn(*command: Any, limit: float = 3600) -> dict[str, Any]:
-    """The JSON that a command prints last, its seconds and its peak memory; {} past `limit`."""
+def spawn(*command: Any, limit: float | None = None) -> dict[str, Any]:
+    """The JSON that a command prints last, its seconds and its peak memory.
+
+    With a `limit`, a command that runs past it or fails gives {}.
+    """
     start, quiet = time.perf_counter(), {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=errors, env=quiet)
-        timer = threading.Timer(limit, process.kill)
+        timer = threading.Timer(limit or 3600, process.kill)
         timer.start()
         _, status, usage = os.wait4(process.pid, 0)
         timer.cancel()
         seconds = time.perf_counter() - start
         out.seek(0), errors.seek(0)
-        if seconds >= limit:
+        if limit and status:
+            print(f"Stopped or unsupported here: {command}", file=sys.stderr)
             return {}
         if status:
             raise SystemExit(f"{command} failed:\n{errors.read()}")

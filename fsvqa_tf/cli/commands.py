@@ -12,6 +12,12 @@ from fsvqa_tf.files import write_json
 from fsvqa_tf.reports.tables import fewshot_markdown, markdown, paper_tables_markdown, printable
 
 Result = tuple[Any, str]
+NAMED = 10
+
+
+def _check_output(out: str, *inputs: str) -> None:
+    if Path(out).is_dir() or Path(out).resolve() in {Path(file).resolve() for file in inputs}:
+        raise UserError(f"{out} is a folder or one of the inputs. Name a new file to write.")
 
 
 def _listing(values: Mapping[str, Any]) -> Result:
@@ -51,14 +57,21 @@ def train(settings: str | None = None, **options: Any) -> Result:
     parts = ("image_graph", "question_graph", "attribute_head")
     options["custom_layers"] = {part: options.pop(part) for part in parts if part in options}
     out = train(**options)
-    return info(str(out)) if out else (None, "This worker is done; the chief saves the model.")
+    if out is None:
+        return None, "This worker is done; the chief saves the model."
+    described, text = info(str(out))
+    if figures := described["validation_after_training"]:
+        text += "\n\nAccuracy on {questions:,} validation questions: {overall:.1f}%".format(
+            **figures
+        )
+    return described, text
 
 
 def fewshot(plot: str | None = None, **options: Any) -> Result:
     from fsvqa_tf.workflows.fewshot import fewshot_table
 
     rows = fewshot_table(**options)
-    if plot:
+    if plot and rows:
         from fsvqa_tf.reports.pictures import plot_shots
 
         plot_shots(rows, plot)
@@ -68,7 +81,15 @@ def fewshot(plot: str | None = None, **options: Any) -> Result:
 def teach(**options: Any) -> Result:
     from fsvqa_tf.workflows.teach import teach
 
-    return _listing(teach(**options))
+    report = teach(**options)
+    new = report["new"]
+    text = f"Saved {options['out']}, with {report['answers']:,} answers. {len(new):,} are new"
+    text += printable(f": {', '.join(new[:NAMED])}{', ...' * (len(new) > NAMED)}") if new else "."
+    if "accuracy_after" in report:
+        text += "\nAccuracy on --check: {accuracy_before}% before, {accuracy_after}% after".format(
+            **report
+        )
+    return report, text
 
 
 def info(path: str) -> Result:
@@ -88,6 +109,8 @@ def ask(
 ) -> Result:
     from fsvqa_tf.serving.answerer import DO_NOT_KNOW, Answerer
 
+    if plot:
+        _check_output(plot, image)
     answerer = Answerer.load(model, encoder)
     seen = answerer.features(image, features) if features else image
     answers = answerer.ask(seen, question, min_score=min_score)
@@ -109,8 +132,7 @@ def predict(
 ) -> Result:
     from fsvqa_tf.serving.answerer import Answerer, as_questions
 
-    if Path(out).is_dir() or Path(out).resolve() in {Path(file).resolve() for file in questions}:
-        raise UserError(f"--out {out} is a folder or one of the question files. Name a new file.")
+    _check_output(out, *questions)
     asked = as_questions(questions, need_answers=False)
     answers = Answerer.load(model, encoder).predict(asked, **options)
     pairs = zip(asked, answers, strict=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fsvqa_tf.cli import commands
 from fsvqa_tf.cli.own_layers import import_layers
-from fsvqa_tf.cli.parser import make_parser
+from fsvqa_tf.cli.parser import parse
 from fsvqa_tf.errors import UserError
 
 USER_ERROR, INTERRUPTED = 2, 130
@@ -31,7 +31,7 @@ def _import_tensorflow_quietly() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(make_parser().parse_args(arguments))
+    options = parse(sys.argv[1:] if arguments is None else arguments)
     command, as_json = getattr(commands, options.pop("command")), options.pop("json", False)
     if command is not commands.score:
         _import_tensorflow_quietly()

@@ -1,6 +1,7 @@
 """The commands and their flags. A flag that is left out takes its workflow's default."""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
 from fsvqa_tf import __version__
@@ -22,6 +23,12 @@ def count(text: str) -> int:
     return int(text)
 
 
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError("give a number from 0 to 1")
+    return float(text)
+
+
 FILES = {"nargs": "+", "metavar": "Q"}
 SWITCH = {"action": "store_true"}
 FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -29,7 +36,10 @@ FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "records": ("a records folder", {"metavar": "RECORDS"}),
     "path": ("a records folder or a model folder", {"metavar": "RECORDS|MODEL"}),
     "questions": ("the question file or files", FILES),
-    "examples": ("question files with the examples to learn from", {**FILES, "nargs": "*"}),
+    "examples": (
+        "question files with the examples to learn from",
+        {**FILES, "nargs": "*", "default": ()},
+    ),
     "image": ("a photo; with --features, the image's name or id", {"metavar": "IMAGE"}),
     "question": ("the question, in quotes", {"metavar": "QUESTION"}),
     "results": ("the file that `predict` wrote", {"metavar": "RESULTS"}),
@@ -118,7 +128,7 @@ FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--check": ("questions to score before and after", FILES),
     "--min-score": (
         "below this confidence, from 0 to 1, the answer is empty",
-        {"type": float, "metavar": "X"},
+        {"type": share, "metavar": "X"},
     ),
     "--open-ended": ("ignore the questions' listed choices", SWITCH),
     "--network-only": ("leave out the Bayesian head, as the papers do", SWITCH),
@@ -183,7 +193,8 @@ COMMANDS = {
 }
 
 
-def make_parser() -> Parser:
+def parse(arguments: Sequence[str]) -> dict[str, Any]:
+    """The `command`, and the options that were given."""
     parser = Parser("fsvqa", description="Answers questions about images, and learns new answers.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -194,4 +205,7 @@ def make_parser() -> Parser:
         for flag in flags.split():
             command.add_argument(flag, help=FLAGS[flag][0], **FLAGS[flag][1])
     commands.choices["demo"].add_argument("--out", default="demo", help="default: demo")
-    return parser
+    if arguments and arguments[0] in COMMANDS:  # lets files stand after flags too
+        options = commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+        return {"command": arguments[0], **vars(options)}
+    return vars(parser.parse_args(arguments))

@@ -45,7 +45,11 @@ def reopen_encoder(spec: EncoderSpec, precision: str = "float32") -> Encoder:
 
 def open_text(spec: EncoderSpec) -> siglip.SiglipText | None:
     """The text tower that shares this encoder's space, if it has one."""
-    return siglip.SiglipText(spec.name, spec.revision) if spec.kind == "siglip2" else None
+    if spec.kind != "siglip2":
+        return None
+    text = siglip.SiglipText(spec.name, spec.revision)
+    spec.require(text.checkpoint.spec(), spec.name)
+    return text
 
 
 def _open(kind: str, name: str, revision: str, precision: str) -> Encoder:

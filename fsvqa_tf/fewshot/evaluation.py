@@ -40,6 +40,7 @@ def evaluate(
     in_base = set(base)
     has_base = np.array([not in_base.isdisjoint(label) for label in records.labels(split)])
     return {
+        "questions": len(questions),
         "overall": percent(whole),
         "base": percent(whole[has_base]),
         "network_overall": percent(network),

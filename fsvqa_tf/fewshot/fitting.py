@@ -14,6 +14,7 @@ from fsvqa_tf.fewshot.examples import ExamplePool, Quiz
 from fsvqa_tf.fewshot.space import Scatter
 from fsvqa_tf.fewshot.views import Backbone
 from fsvqa_tf.fewshot.weighting import fit_balance, fit_calibration, fit_weights
+from fsvqa_tf.progress import say
 from fsvqa_tf.records.records import Records
 from fsvqa_tf.text.word_vectors import WordVectors
 
@@ -55,8 +56,11 @@ class HeadFitter:
         if self.practice:
             head = self.fit_weights(head, bank)
             head = fit_balance(head, head.base + self.practice[BALANCED_ON], self.dev)
-        if len(self.records.questions("dev")) >= FEWEST_DEV:
+        asked = len(self.records.questions("dev"))
+        if asked:
             head = fit_calibration(head, bank, self.dev)
+        if asked < FEWEST_DEV:
+            say(f"With {asked} dev questions to calibrate on, scores are only rough confidences.")
         return head, bank
 
     def fit_weights(self, head: BayesHead, *more: AnswerBank) -> BayesHead:

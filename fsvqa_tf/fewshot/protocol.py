@@ -91,7 +91,7 @@ def check_split(records: Records, split: str) -> None:
     if not records.manifest["counts"][split]["novel"]:
         mend = "Use more data or a lower --novel-min."
         if split == "dev" and records.settings["protocol"] == "paper":
-            mend = "--protocol paper keeps no dev photos: prepare records beside these without it."
+            mend = "--protocol paper keeps no dev photos: prepare and train without it."
         raise UserError(f"No {split} question of {records.path} has a novel answer. {mend}")
 
 

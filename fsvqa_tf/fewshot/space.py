@@ -9,6 +9,9 @@ from scipy import linalg
 from fsvqa_tf.fewshot.bank import AnswerBank
 
 SHRINKAGE = 0.7
+# A network that has memorised its examples leaves them almost no variance within an answer,
+# which new questions do not share. Past this ratio, that variance is taken to be larger.
+MOST_TAU = 0.5
 BETWEEN = 0.5  # the base means overstate how far a new answer's lies from its prior
 
 
@@ -58,5 +61,6 @@ class Scatter:
         values, vectors = linalg.eigh((1 - SHRINKAGE) * within + SHRINKAGE * variance * np.eye(dim))
         whitening = vectors / np.sqrt(values)
         tau = max(BETWEEN * float(np.mean(((means - centre) @ whitening) ** 2)), 0.01)
-        start = self.columns[name].start
+        whitening *= min(1, MOST_TAU / tau) ** 0.5
+        start, tau = self.columns[name].start, min(tau, MOST_TAU)
         return View(start, centre.astype("float32"), whitening.astype("float32"), tau)

@@ -145,7 +145,10 @@ def fit_calibration(head: BayesHead, bank: AnswerBank, quiz: Quiz) -> BayesHead:
 
     def loss(calibration: np.ndarray) -> float:
         top = calibration[1] / np.exp(below * np.float32(calibration[0])).sum(1, dtype="float64")
-        return -np.mean(right * np.log(top) + (1 - right) * np.log1p(1e-6 - top))
+        misfit = -np.sum(right * np.log(top) + (1 - right) * np.log1p(1e-6 - top))
+        return misfit + np.sum(
+            np.log(calibration) ** 2
+        )  # holds it steady on a handful of questions
 
     found = optimize.minimize(
         loss, [1.0, 0.95], method="Nelder-Mead", bounds=[(0.1, 4), (0.05, 1)], tol=1e-3

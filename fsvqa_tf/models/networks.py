@@ -132,7 +132,7 @@ def _embed(batch: Tensors, settings: Settings, sizes: Sizes) -> tuple[Tensor, Te
     return layers.Concatenate()([learned, frozen]) if both else learned, outputs
 
 
-def find_layer(name: str) -> Callable[..., keras.Layer]:
+def find_layer(name: str) -> type[keras.Layer]:
     for package in ("", "Custom>"):
         if found := keras.saving.get_registered_object(package + name):
             return found

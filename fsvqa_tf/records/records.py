@@ -119,6 +119,9 @@ class Records:
             photos=np.array([photos.get(key, "") for key in keys], object),
         )
 
+    def keys_of(self, split: str) -> set[str]:
+        return {self.image_keys[question.image] for question in self.questions(split)}
+
     def image_indices(self, questions: Sequence[Question]) -> np.ndarray:
         index = self._images[0]
         return np.array([index[self.image_keys[question.image]] for question in questions], int)

@@ -80,11 +80,12 @@ def plot_answer(seen: Explanation, out: PathLike | None = None) -> Figure:
         _bars(top[1], "Answers", seen.answers)
         if seen.attributes:
             _bars(top[2], "Attributes", seen.attributes)
+        panels[1].suptitle("Where each word looked" if rows else "")
         if rows and seen.attention is not None:
             for index, (word, weights) in enumerate(zip(seen.words, seen.attention, strict=True)):
                 axes = panels[1].add_subplot(rows, COLUMNS, index + 1)
                 _show(axes, picture, _short(word, 18, 1))
-                _draw_attention(axes, weights / seen.attention.max(), seen)
+                _draw_attention(axes, weights / max(seen.attention.max(), 4 / len(weights)), seen)
     return figure
 
 

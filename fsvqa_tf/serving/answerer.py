@@ -168,14 +168,15 @@ class Answerer:
         questions = as_questions(questions, need_answers=True)
         self._learn(questions, self.looker.describe_named(questions, images, features), [])
 
-    def forget(self, answers: Iterable[str]) -> None:
+    def forget(self, answers: Iterable[str], teaching_next: bool = False) -> None:
+        """The last answer can go only if `teaching_next`."""
         bank = self.model.bank
         answers = [answers] if isinstance(answers, str) else answers
         names = {normalise(answer, self.model.rule): answer for answer in answers}
         unknown = (answer for name, answer in names.items() if name not in bank.names)
         raise_problems([f"The model has no answer {answer!r} to forget." for answer in unknown])
         kept = bank[~np.isin(bank.names, list(names))]
-        if not len(kept):
+        if not (len(kept) or teaching_next):
             raise UserError("That would forget every answer. Teach the new ones first.")
         self.model.set_bank(kept)
 

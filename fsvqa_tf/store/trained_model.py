@@ -43,7 +43,10 @@ class TrainedModel:
         backbone = Backbone(network.in_float32(), records.tokeniser, tuned_encoder)
         table = getattr(network, "word_table", None)
         head, bank = HeadFitter(backbone, records, table or open_text(records.encoder)).fit()
-        training = {"records": records.fingerprint, "counts": records.manifest["counts"]}
+        training = {
+            "images": sorted(records.keys_of("train")),
+            "counts": records.manifest["counts"],
+        }
         return cls(backbone, records.encoder, records.rule, head, bank, table, training)
 
     @property
@@ -54,6 +57,7 @@ class TrainedModel:
 
     def set_bank(self, bank: AnswerBank) -> None:
         self.bank, self.solved = bank, None
+        self.training = {**self.training, "run": None}  # no longer what that run gives
 
     @cached_property
     def encoder(self) -> Encoder:

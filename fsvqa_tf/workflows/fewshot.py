@@ -29,6 +29,12 @@ def open_task(
 ) -> tuple[TrainedModel, NovelTask]:
     records, trained = Records.of(records), load_model(model)
     trained.spec.require(records.encoder, records.path)
+    held_out = (records.keys_of("dev") | records.keys_of("val")) - records.keys_of("train")
+    if leaked := held_out.intersection(trained.training["images"]):
+        raise UserError(
+            f"{model} was trained on {len(leaked)} images that {records.path} holds out. "
+            "Use the records that it was trained on, or train a model on these."
+        )
     records.verify()
     if trained.backbone.encoder is not None:
         records.check_photos()

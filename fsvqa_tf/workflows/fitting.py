@@ -1,5 +1,6 @@
 """Fits a network to records: resumable, on any number of devices, for every model."""
 
+import inspect
 import math
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -18,6 +19,7 @@ from fsvqa_tf.files import digest
 from fsvqa_tf.hardware import building_in, make_repeatable
 from fsvqa_tf.models.build import batching_for, build_model, compile_model, suit_settings
 from fsvqa_tf.models.distribution import distribute, find_strategy, is_chief
+from fsvqa_tf.models.networks import find_layer
 from fsvqa_tf.models.optimisers import FINE_TUNE_RATE
 from fsvqa_tf.models.vqa_model import VQAModel
 from fsvqa_tf.progress import progress, say
@@ -45,7 +47,13 @@ class Run:
         vectors = Path(self.word_vectors or "")
         size = vectors.stat().st_size if vectors.is_file() else 0
         run = asdict(replace(self, changes=asdict(settings)))
-        return digest([run, size, records.fingerprint])
+        sources = (
+            inspect.getsourcefile(find_layer(name).call) for name in settings.custom_layers.values()
+        )
+        code = [
+            digest(Path(file).read_bytes()) for file in sources if file and Path(file).is_file()
+        ]
+        return digest([run, size, records.fingerprint, *code])
 
 
 class Supervisor(keras.callbacks.Callback):

@@ -27,7 +27,11 @@ def info(path: PathLike) -> dict[str, Any]:
         "shards": len(records.shards),
         "gigabytes": round(sum(shard.size for shard in records.shards) / 1e9, 3),
         "normalise": records.rule,
-        "answers": {name: len(getattr(answers, name)) for name in ("base", "novel", "rare")},
+        "answers": {
+            "all": len(answers.counts),
+            "base": len(answers.base),
+            "novel": len(answers.novel),
+        },
         "thresholds": {"base_min": answers.base_min, "novel_min": answers.novel_min},
         **records.manifest["counts"],
     }

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fsvqa_tf.answers.split import split_answers
+from fsvqa_tf.answers.split import soft_labels, split_answers
 from fsvqa_tf.encoders.catalogue import open_encoder
 from fsvqa_tf.encoders.features import Features, PhotoEncoder
 from fsvqa_tf.encoders.spec import EncoderSpec, imported_spec
@@ -13,7 +13,7 @@ from fsvqa_tf.errors import UserError
 from fsvqa_tf.files import PathLike, digest, write_json
 from fsvqa_tf.progress import progress, say
 from fsvqa_tf.records import shards
-from fsvqa_tf.records.records import Records
+from fsvqa_tf.records.records import MANIFEST, Records
 from fsvqa_tf.records.writer import write_records
 from fsvqa_tf.sources.features import open_features
 from fsvqa_tf.sources.photos import find_photos
@@ -80,6 +80,8 @@ def prepare(
     chosen["normalise"] = chosen["normalise"] or training.rule
     how = (chosen[name] for name in ("normalise", "base_min", "novel_min", "novel"))
     answers = split_answers((question.answers for question in splits["train"]), *how)
+    if val is None:
+        _report_held_out(splits, chosen["normalise"])
     max_words = PAPER_MAX_WORDS if protocol else MAX_WORDS
     if longer := count_longer([question.text for question in questions], max_words):
         say(f"{longer} questions are longer than {max_words} words; a model reads only that many.")
@@ -108,6 +110,8 @@ def prepare(
     if images is not None:
         write_json(out / "photos.json", {p.key: str(p.path.absolute()) for p in photos.values()})
     settings = {**chosen, "protocol": protocol, "max_words": max_words}
+    if (out / MANIFEST).exists():
+        say(f"Replacing the questions and splits of {out}; its features are kept.")
     write_records(out, splits, keys, stored, spec, answers, settings)
     return Records(out)
 
@@ -160,6 +164,18 @@ def _cut(
             splits[name] = [question for question in train if photo[question.image] in held]
     kept = set(pool)
     return splits | {"train": [question for question in train if photo[question.image] in kept]}
+
+
+def _report_held_out(splits: Mapping[str, list[Question]], rule: str) -> None:
+    given = {
+        name: {a for q in split for a in soft_labels(q.answers, rule)}
+        for name, split in splits.items()
+    }
+    if unseen := (given["dev"] | given["val"]) - given["train"]:
+        say(
+            f"{len(unseen):,} answers, such as {min(unseen)!r}, occur only on held-out photos, so "
+            "a model will lack them. After training, `fsvqa teach` with this table adds them."
+        )
 
 
 def _still_to_store(

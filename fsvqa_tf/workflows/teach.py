@@ -29,6 +29,8 @@ def teach(
     """Forgets first, then learns. Returns the accuracy on `check` before and after, if given."""
     if not (examples or answers or forget or with_encoder):
         raise UserError("Give a question file, --answers or --forget: there is nothing to teach.")
+    if (images or features) and not (examples or check):
+        raise UserError("--images and --features need a question file. Name it before --answers.")
     if Path(out).resolve().is_relative_to(Path(model).resolve()):
         raise UserError(f"Teaching never changes {model}. Choose an --out outside it.")
     check_destination(Path(out), overwrite)
@@ -36,7 +38,7 @@ def teach(
     answerer = Answerer.load(model, encoder)
     before = Answerer(copy(answerer.model))
     if forget:
-        answerer.forget(forget)
+        answerer.forget(forget, teaching_next=bool(lessons or answers))
     if lessons:
         answerer.teach_table(lessons, images, features)
     if answers:
@@ -46,6 +48,7 @@ def teach(
         "answers_before": len(before.answers),
         "answers": len(answerer.answers),
     }
+    report["new"] = sorted(set(answerer.answers) - set(before.answers))
     if trusted:  # the backbone is the same, so one look at the photos serves both
         asked, given = [], {before: list[str](), answerer: list[str]()}
         for ids, described in answerer.looker.describe_named(trusted, images, features):

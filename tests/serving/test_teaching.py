@@ -149,3 +149,23 @@ def test_pictures_keep_text_as_text(answerer, scenes, tmp_path):
     figure = fsvqa_tf.plot_answer(seen, tmp_path / "answer.png")
     assert [axes.get_title() for axes in figure.axes[3:]] == seen.words
     assert Image.open(tmp_path / "answer.png").width > 1000
+
+
+def test_a_network_that_memorised_little_data_still_learns_its_lessons(tmp_path):
+    rng = np.random.default_rng(0)
+    for index in range(30):
+        np.save(tmp_path / f"{index}.npy", rng.normal(size=(3, 40)).astype("float32"))
+    rows = [
+        {"image": i % 30, "question": f"is w{i} here?", "answer": f"a{i % 5}"} for i in range(60)
+    ]
+    table = write_table(tmp_path / "q.jsonl", [row for row in rows if row["image"] < 20])
+    records = fsvqa_tf.prepare(table, tmp_path / "records", features=tmp_path)
+    vqa = Answerer.load(
+        fsvqa_tf.train(records, tmp_path / "model", epochs=60, width=64, word_dim=16)
+    )
+    assert vqa.model.head.views["hidden"].tau == 0.5  # what it measured is far above that
+    lessons = [(vqa.features(str(i), tmp_path), f"what is w{i}?", f"new{i}") for i in range(20, 30)]
+    vqa.teach(lessons)
+    assert (
+        sum(vqa.ask(seen, question)[0].answer == answer for seen, question, answer in lessons) >= 9
+    )

@@ -62,7 +62,26 @@ def test_mistakes_exit_with_2_and_name_their_cause(capsys, scenes, records, mode
     assert "--overwrite" in refused(capsys, "train", records.path, "--out", model_folder)
     assert "cnn-fixed" in refused(capsys, "train", records.path, "--model", "dppnet", *out)
     assert "no head 'x'" in refused(capsys, "fewshot", model_folder, records.path, "--heads", "x")
+    assert "one of the inputs" in refused(
+        capsys, "ask", model_folder, table, COLOURS, "--plot", table
+    )
+    assert "need a question file" in refused(
+        capsys, "teach", model_folder, "--answers", "a", table, "--images", scenes, *out
+    )
     assert [path.name for path in tmp_path.iterdir()] == ["q.jsonl"]
+
+
+def test_records_that_hold_out_the_models_training_photos_are_refused(capsys, scenes, model_folder):
+    files = [
+        "--train",
+        scenes / "val.jsonl",
+        "--val",
+        scenes / "train.jsonl",
+        "--images",
+        scenes / "images",
+    ]
+    run(capsys, "prepare", *files, "--encoder", "pixels", "--out", scenes / "swapped")
+    assert "holds out" in refused(capsys, "fewshot", model_folder, scenes / "swapped")
 
 
 def test_help_and_score_do_not_import_tensorflow(scenes, tmp_path):
