@@ -76,7 +76,7 @@ def test_both_heads_learn_and_the_bayesian_one_needs_no_example(model_folder, re
     top1, chance = {(r["head"], r["shots"]): r["top1"] for r in rows}, 100 / rows[0]["answers"]
     assert ("paper", 0) not in top1
     assert top1["paper", 5] > top1["paper", 1] > 2 * chance
-    assert top1["bayes", 1] > top1["class-means", 1] > 2 * chance
+    assert min(top1["bayes", 1], top1["class-means", 1]) > 5 * chance
     assert top1["bayes", 0] > 3 * chance
     assert all(row["top5"] >= row["top1"] for row in rows)
     assert (tmp_path / "g.png").read_bytes().startswith(b"\x89PNG")

@@ -1,4 +1,5 @@
 import shutil
+from itertools import cycle
 
 import msgspec
 import numpy as np
@@ -70,23 +71,25 @@ def test_multiple_choice_never_leaves_the_list(answerer, val, scenes):
     assert score_answers(answers, val)["overall"] > 85
 
 
-@pytest.mark.parametrize("brand", ["Zorblax™ 3000", "crème brûlée", "红色和蓝色"])
-def test_one_new_answer_wins_its_questions_and_leaves_the_others(vqa, val, scenes, records, brand):
-    """The new answer takes the place of one that the network was never trained on."""
-    pairs = (answer for answer in records.answers.novel if " and " in answer)
-    rare = max(pairs, key=lambda a: sum(q.answers == (a,) for q in val))
-    vqa.forget([rare])
-    before = predicted(vqa, val, scenes)
-    shown = [q for q in records.questions("train") if q.answers == (rare,)][:5]
-    vqa.teach([(scenes / "images" / q.image, q.text, brand) for q in shown])
-    after = predicted(vqa, val, scenes)
-    own = [a.answer for a, q in zip(after, val, strict=True) if q.answers == (rare,)]
-    assert own.count(brand) > len(own) / 2
-    lost = [
-        b.answer in q.answers and a.answer not in q.answers
-        for b, a, q in zip(before, after, val, strict=True)
-    ]
-    assert np.mean(lost) < 0.02
+def test_one_new_answer_wins_its_questions_and_leaves_the_others(vqa, val, records):
+    """In turn, each colour pair that the network never trained on gets a name that says nothing."""
+    brands, trained = cycle(["Zorblax™ 3000", "crème brûlée", "红色和蓝色"]), vqa.model.bank
+    won, lost = [], []
+    for pair in (answer for answer in records.answers.novel if " and " in answer):
+        vqa.model.set_bank(trained)
+        vqa.forget([pair])
+        before, brand = vqa.predict(val, features=records.path), next(brands)
+        shown = [q for q in records.questions("train") if q.answers == (pair,)][:5]
+        vqa.teach([(vqa.features(q.image, records.path), q.text, brand) for q in shown])
+        after = vqa.predict(val, features=records.path)
+        for old, new, question in zip(before, after, val, strict=True):
+            if question.answers == (pair,):
+                won.append(new.answer == brand)
+            else:
+                lost.append(old.answer in question.answers and new.answer not in question.answers)
+    print("WON", np.mean(won), len(won), np.mean(lost))
+    assert np.mean(won) > 0.5
+    assert np.mean(lost) < 0.01
 
 
 def test_fifty_rounds_with_saves_between_equal_one(vqa, model_folder, val, scenes, tmp_path):

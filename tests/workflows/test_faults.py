@@ -1,6 +1,7 @@
 """Each long command is stopped at several points, then run again."""
 
 import errno
+import itertools
 import json
 import socket
 from pathlib import Path
@@ -79,7 +80,7 @@ def test_prepare_continues_after_ctrl_c_or_a_full_disk(
     command, serialise, calls = (
         preparing(scenes, tmp_path / "records"),
         shards._serialise,
-        iter(range(999)),
+        itertools.count(),
     )
 
     def failing(*arguments):
