@@ -1,7 +1,6 @@
 """A records folder, opened for training."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -206,7 +205,7 @@ class Records:
     ) -> tf.data.Dataset:
         """Any of these records' questions, unlabelled, for a model with its own tokeniser."""
         words = tokeniser.ids([question.text for question in questions])
-        batching = replace(self.batching(), questions=32 if pixels else 256)
+        batching = Batching(32 if pixels else 96)
         packing = Packing(words, self.image_indices(questions), batching)
         labels = Labels.of([{}] * len(questions), [""])
         dataset = make_dataset(
