@@ -185,7 +185,8 @@ def test_a_killed_search_repeats_no_finished_trial(
     capsys, records, model_folder, searched, tmp_path
 ):
     command = tuning(records, model_folder, tmp_path)
-    kill_at(4, *command)
+    kill_at(2, *command)  # keeps one trial
+    kill_at(3, *command)  # keeps two more
     assert main([*map(str, command), "--json"]) == 0
     printed, progress = capsys.readouterr()
     assert progress.count("on dev") == 3
