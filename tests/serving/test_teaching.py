@@ -99,11 +99,10 @@ def test_fifty_rounds_with_saves_between_equal_one(vqa, model_folder, val, scene
     vqa.teach(lessons, answers=["red hat"])
     stepwise = Answerer.load(model_folder)
     stepwise.teach(answers=["red hat"])
-    for number, lesson in enumerate(reversed(lessons)):
+    for lesson in reversed(lessons):
         stepwise.teach([lesson])
-        if number % 10 == 9:
-            stepwise.save(tmp_path / "model", overwrite=True)
-            stepwise = Answerer.load(tmp_path / "model")
+        stepwise.save(tmp_path / "model", overwrite=True)
+        stepwise = Answerer.load(tmp_path / "model")
     assert stepwise.answers == vqa.answers
     for name, array in vqa.model.ranking.arrays().items():
         np.testing.assert_allclose(
