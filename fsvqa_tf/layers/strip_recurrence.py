@@ -22,13 +22,15 @@ class ResettingCell(keras.Layer):
 
     def call(self, inputs: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         from_word, carry = ops.split(inputs, [self.kernel.shape[1]], axis=-1)
+        carry = ops.stop_gradient(carry)
         previous = states[0] * carry
-        from_state = ops.matmul(previous, self.kernel)
+        # As a batch of one: oneDNN's flat product is a quarter slower on so few rows.
+        from_state = ops.matmul(ops.expand_dims(previous, 0), ops.expand_dims(self.kernel, 0))
+        from_state = ops.squeeze(from_state, 0)
         if self.kind == "lstm":
             enter, forget, candidate, show = ops.split(from_word + from_state, 4, axis=-1)
-            memory = ops.sigmoid(forget) * states[1] * carry + ops.sigmoid(enter) * ops.tanh(
-                candidate
-            )
+            kept = ops.sigmoid(forget) * states[1] * carry
+            memory = kept + ops.sigmoid(enter) * ops.tanh(candidate)
             output = ops.sigmoid(show) * ops.tanh(memory)
             return output, [output, memory]
         word, state = ops.split(from_word, 3, axis=-1), ops.split(from_state, 3, axis=-1)

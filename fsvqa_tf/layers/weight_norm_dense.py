@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from fsvqa_tf.layers.byte_dropout import ByteDropout
 from fsvqa_tf.layers.common import Shape, Tensor, project, register, uniform
 
 
@@ -17,7 +18,7 @@ class WeightNormDense(keras.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.units, self.relu, self.initial_bias = units, relu, bias
-        self.dropout = keras.layers.Dropout(dropout, dtype=self.dtype_policy)
+        self.dropout = ByteDropout(dropout, dtype=self.dtype_policy)
 
     def build(self, input_shape: Shape) -> None:
         fan_in = input_shape[-1]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-STRIPS = (6, 8, 11, 15, 20, 26, 34, 44, 56)
+STRIPS = (6, 7, 8, 10, 12, 14, 16, 18, 20, 23, 26, 30, 35, 41, 48, 56)
 SORTING_WINDOW = 8  # batches whose rows are grouped by their number of regions
 
 
@@ -66,11 +66,16 @@ class Packing:
         waiting: list[list[int]] = []
         for index in sorted(by_strip):
             waiting += by_strip[index]
-            batches = round(sum(map(len, waiting)) / batching.questions)
-            if batches or index == max(by_strip):  # else too few: they join the next bucket
-                rows = _lay_out(waiting, words, lengths, images, strips[index])
-                self.buckets.append((rows, min(max(batches, 1), len(waiting))))
-                waiting = []
+            filled = np.cumsum([len(row) for row in waiting]) / batching.questions
+            if index == max(by_strip):
+                batches, count = max(round(filled[-1]), 1), len(waiting)
+            else:  # the rows that would not fill a batch join the next bucket
+                batches = int(filled[-1])
+                count = int(np.searchsorted(filled, batches)) + 1
+            if batches:
+                rows = _lay_out(waiting[:count], words, lengths, images, strips[index])
+                self.buckets.append((rows, min(batches, count)))
+                del waiting[:count]
 
     def __len__(self) -> int:
         return sum(batches for _, batches in self.buckets)

@@ -31,6 +31,15 @@ def test_shapes_are_few_and_little_is_padding():
     rng = np.random.default_rng(0)
     words = (np.arange(15) < rng.integers(4, 11, (20_000, 1))).astype(int)
     batches = list(Packing(words, rng.integers(0, 8000, 20_000), Batching()).batches(rng))
-    assert len({(rows.words.shape, rows.question_id.shape) for rows in batches}) <= 9
-    assert words.sum() / sum(rows.words.size for rows in batches) > 0.85
+    assert len({(rows.words.shape, rows.question_id.shape) for rows in batches}) <= 16
+    assert words.sum() / sum(rows.words.size for rows in batches) > 0.92
     assert 20_000 / len(batches) == pytest.approx(128, abs=3)
+
+
+def test_a_small_set_has_full_batches_too():
+    rng = np.random.default_rng(0)
+    words = (np.arange(15) < rng.integers(4, 11, (1280, 1))).astype(int)
+    batches = Packing(words, rng.integers(0, 500, 1280), Batching()).batches()
+    sizes = [(rows.question_id >= 0).sum() for rows in batches]
+    assert len(sizes) == 10
+    assert min(sizes) > 100
