@@ -23,7 +23,7 @@ setup(
         "keras-tuner>=1.4.7,<2",
         "spacy>=3.8",
         "numpy>=2,<2.6",  # TensorFlow 2.20 does not import beside 2.6
-        "scipy>=1.13",
+        "scipy>=1.14",
         "charset-normalizer>=3.4",
         "h5py>=3.11",
         "huggingface-hub>=0.30",

@@ -68,8 +68,12 @@ def times(path: str, result: dict[str, Any], ours: str, peer: str) -> Row:
 
 
 def training(options: argparse.Namespace, work: Path) -> Iterator[Row]:
-    made = call("training.make_records", options.data / "coco14k/train.jsonl", work, options.images)
+    questions, small = options.data / "coco14k/train.jsonl", work / "small"
+    made = call("training.make_records", questions, work, options.images, 16)
+    in_bytes = call("training.make_records", questions, work / "bytes", options.images, 8)
+    call("training.make_records", questions, small, options.images // 4, 16)
     full, faster = both_modes("train", options.torch, options.baseline, "--steps", 3)
+    few = call("training.fit_and_predict", small, "auto", True)
     ours = call("training.fit_and_predict", work, "auto", True)
     ours32 = (
         ours
@@ -79,11 +83,12 @@ def training(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     unpacked = call("training.fit_and_predict", work, "auto", False)
     peak, useful = call("training.matrix_product")["flops"], ours32["flops"] * ours32["train"]
     yield rates("fit / baseline's faster mode", ours, "train", faster["train"])
+    yield rates("the same, on a quarter of the images", few, "train", faster["train"])
     yield rates("fit / baseline, both float32", ours32, "train", full["train"])
     yield rates("fit / one question per row, 15 slots", ours, "train", unpacked["train"])
-    yield rates(
-        "predict / baseline's faster mode", ours, "predict", max(faster["predict"], full["predict"])
-    )
+    predicting = max(faster["predict"], full["predict"])
+    yield rates("predict / baseline's faster mode", ours, "predict", predicting)
+    yield rates("the same, on a quarter of the images", few, "predict", predicting)
     yield (
         "useful arithmetic / large product",
         f"{useful / 1e9:.0f} GFLOP/s",
@@ -91,10 +96,10 @@ def training(options: argparse.Namespace, work: Path) -> Iterator[Row]:
         useful / peak,
         "",
     )
-    yield rates(
-        "input pipeline per core / fit", call("training.pipeline", work), "rate", ours["train"]
-    )
-    yield "records on disk / float32 features", "", "", made["disk"], made["memory"]
+    for bits, folder, stored in ((16, work, made), (8, work / "bytes", in_bytes)):
+        pipeline = call("training.pipeline", folder)
+        yield rates(f"input pipeline per core, {bits} bits / fit", pipeline, "rate", ours["train"])
+        yield f"records, {bits} bits / float32 features", "", "", stored["disk"], stored["memory"]
 
 
 def encoding(options: argparse.Namespace, work: Path) -> Iterator[Row]:
@@ -161,20 +166,40 @@ def dynamic(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     )
 
 
+def growth(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    """The ratio is the large input's cost per item over the small one's: at most 1 if linear."""
+    layouts = ["tsv", "npz", "npy", "hdf5"]
+    archived = [*layouts, "tsv in zip", "npz in zip", "npy in tar", "hdf5 in zip"]
+    cnn = "hf://timm/resnet18.a1_in1k"
+    for unit, function, sizes, *arguments in (
+        ("images of 36 x 2,048", "importing", (200, 1600), layouts, 2048),
+        ("images of 36 x 8", "importing", (2000, 16_000), archived, 8),
+        ("new answers", "teaching", (1000, 8000)),
+        ("trials", "searching", (2, 8), options.model, options.records),
+        ("questions", "dppnet", (500, 2000), options.data / "daquar", cnn),
+    ):
+        result = call(f"growth.{function}", work, sizes, *arguments)
+        memory, _ = result.pop("memory"), result.pop("seconds")
+        for name, (small, large) in result.items():
+            path = f"{name}, {sizes[1]:,} {unit} / {sizes[0]:,}, per item"
+            ratio = large / small * sizes[0] / sizes[1]
+            yield path, f"{large:.3g} s", f"{small:.3g} s", ratio, memory
+
+
 GROUPS: dict[str, Callable[[argparse.Namespace, Path], Iterator[Row]]] = {
     group.__name__: group
-    for group in (training, encoding, asking, teaching, searching, scoring, dynamic)
+    for group in (training, encoding, asking, teaching, searching, scoring, dynamic, growth)
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="holds coco14k/ and metric/")
+    parser.add_argument("--data", type=Path, required=True, help="holds coco14k/, daquar/, metric/")
     parser.add_argument("--baseline", type=Path, help="the plain PyTorch BGN script")
     parser.add_argument("--torch", help="a Python that has torch and transformers")
     parser.add_argument("--model", type=Path, help="a model trained on SigLIP 2 records")
     parser.add_argument("--records", type=Path, help="those records")
-    parser.add_argument("--images", type=int, default=700, help="images in the timed epoch")
+    parser.add_argument("--images", type=int, default=1200, help="images in the timed epoch")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:

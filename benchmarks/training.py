@@ -18,14 +18,14 @@ from fsvqa_tf.text.tokeniser import Tokeniser
 LABELS_PER_QUESTION = 4
 
 
-def make_records(questions: Path, work: Path, images: int) -> dict[str, float]:
+def make_records(questions: Path, work: Path, images: int, bits: int) -> dict[str, float]:
     """Real "other" questions with their real grouping by image; generated features and answers."""
     rng = np.random.default_rng(0)
     real = [q for q in read_questions(questions).questions if q.answer_type == "other"]
     names = {
         name: i for i, name in enumerate(rng.permutation(sorted({q.image for q in real}))[:images])
     }
-    (work / "features").mkdir()
+    (work / "features").mkdir(parents=True)
     for index in names.values():
         regions = np.maximum(rng.standard_normal((paper.REGIONS, paper.DIM), "float32"), 0)
         np.save(work / "features" / f"{index}.npy", regions)
@@ -35,16 +35,13 @@ def make_records(questions: Path, work: Path, images: int) -> dict[str, float]:
     for index, row in enumerate(rows):
         row["answers"] = [answers[(index * each + k) % paper.ANSWERS] for k in range(each)]
     (work / "questions.json").write_text(json.dumps(rows))
-    start = time.perf_counter()
     table = work / "questions.json"
     records = fsvqa_tf.prepare(
-        table, work / "records", val=table, features=work / "features", base_min=1
+        table, work / "records", val=table, features=work / "features", base_min=1, bits=bits
     )
-    seconds = time.perf_counter() - start
     stored = sum(file.stat().st_size for file in records.path.rglob("*.*"))
     return {
         "disk": stored / (4 * images * paper.REGIONS * paper.DIM),
-        "images_per_second": images / seconds,
         "questions_per_image": len(rows) / images,
     }
 
@@ -58,8 +55,10 @@ def _open(work: Path) -> Any:
 
 
 def _rate(run: Callable[[Any], Any], dataset: Any) -> float:
-    questions = sum(int(inputs["question_mask"].numpy().sum()) for inputs, _ in dataset)
-    run(dataset.take(1))  # traces
+    masks = [inputs["question_mask"].numpy() for inputs, _ in dataset]
+    questions = sum(int(mask.sum()) for mask in masks)
+    # Like the baseline's first step, this is not timed. It traces, and takes the memory needed.
+    run(dataset.skip(np.argmax([len(mask) for mask in masks])).take(1))
     start = time.perf_counter()
     run(dataset)
     return questions / (time.perf_counter() - start)

@@ -7,7 +7,7 @@ import importlib
 import os
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # TensorFlow enables oneDNN by itself only on recent Intel processors; AMD ones gain as well.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

@@ -1,9 +1,10 @@
-"""tests/stored/v1 was written by the first release. Every later one must open it unchanged."""
+"""Each folder of tests/stored was written by a release. Every later one must open it unchanged."""
 
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fsvqa_tf
@@ -23,12 +24,21 @@ def test_version_1_opens_and_answers_as_it_did():
     assert "new" in vqa.answers
 
 
+def test_version_2_holds_the_same_features_in_8_bits():
+    half, small = fsvqa_tf.Records(V1 / "records"), fsvqa_tf.Records(V1.parent / "v2" / "records")
+    small.verify()
+    names = list(half.image_keys)
+    for exact, coarse in zip(half.features(names), small.features(names), strict=True):
+        np.testing.assert_allclose(coarse.regions, exact.regions, atol=0.012)
+        np.testing.assert_array_equal(coarse.boxes, exact.boxes)
+
+
 @pytest.mark.parametrize(
     ("file", "opener"), [("records/manifest.json", "Records"), ("model/model.json", "Answerer")]
 )
 def test_a_newer_version_is_refused_by_name(tmp_path, file, opener):
-    manifest = shutil.copytree(V1, tmp_path / "v2") / file
-    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "format_version": 2}))
+    manifest = shutil.copytree(V1, tmp_path / "newer") / file
+    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "format_version": 99}))
     opener = getattr(fsvqa_tf, opener)
-    with pytest.raises(fsvqa_tf.UserError, match="format version 2"):
+    with pytest.raises(fsvqa_tf.UserError, match="format version 99"):
         getattr(opener, "load", opener)(manifest.parent)

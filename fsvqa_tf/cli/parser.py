@@ -77,6 +77,10 @@ FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
         "default: the fastest that is safe here",
         {"choices": ["auto", "float32", "float16", "bfloat16"]},
     ),
+    "--bits": (
+        "bits for each value of a region: 8 takes about half the disk of 16, the default",
+        {"type": int, "choices": [16, 8]},
+    ),
     "--model": (
         "default: an, the paper's BGN with the attribute network",
         {"choices": list(MODELS)},
@@ -149,7 +153,7 @@ COMMANDS = {
     "prepare": (
         "Turn questions and photos, or features, into records.",
         "--train --val --images --features --out --encoder --protocol --answer-types --normalise "
-        "--base-min --novel-min --novel --part --precision --json",
+        "--base-min --novel-min --novel --part --precision --bits --json",
     ),
     "train": (
         "Train a model on records. Run it again to continue after a stop.",

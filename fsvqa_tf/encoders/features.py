@@ -13,7 +13,7 @@ from fsvqa_tf.encoders.decoding import decode_photos
 from fsvqa_tf.encoders.encoder import Encoder
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.hardware import gpus
-from fsvqa_tf.sources.features import RegionFeatures
+from fsvqa_tf.sources.regions import RegionFeatures
 
 # XLA takes seconds to compile an encoder, and then runs it about a quarter faster.
 WORTH_COMPILING = 128

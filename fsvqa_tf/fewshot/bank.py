@@ -1,6 +1,6 @@
 """The answers that a model can give, and all that it keeps about each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -72,10 +72,14 @@ class AnswerBank:
         """(examples, answers) weights. Answers that the bank lacks are left out."""
         return label_matrix(labels, self.names.tolist())
 
-    def shown(self, weights: sparse.csr_array, views: np.ndarray) -> "AnswerBank":
-        """The bank after seeing these examples."""
-        sums = self.sums + weights.T @ views
-        return replace(self, counts=self.counts + weights.sum(0), sums=sums)
+    def shown(self, batches: Iterable[tuple[sparse.csr_array, np.ndarray]]) -> "AnswerBank":
+        """The bank after seeing these batches of examples, each as its weights and its views."""
+        counts, sums = self.counts.copy(), self.sums.copy()
+        for weights, views in batches:
+            given = np.unique(weights.indices)
+            counts += weights.sum(0)
+            sums[given] += weights[:, given].T @ views
+        return replace(self, counts=counts, sums=sums)
 
 
 def label_matrix(labels: Sequence[Mapping[str, float]], names: Sequence[str]) -> sparse.csr_array:

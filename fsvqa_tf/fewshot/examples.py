@@ -28,7 +28,8 @@ class Support:
         count = len(self.answers)
         places = np.arange(count), self.answers
         weights = sparse.csr_array((np.ones(count, "float32"), places), (count, len(bank)))
-        return replace(bank.shown(weights, self.described.views), taught=np.ones(len(bank), bool))
+        shown = bank.shown([(weights, self.described.views)])
+        return replace(shown, taught=np.ones(len(bank), bool))
 
 
 class ExamplePool:

@@ -1,11 +1,12 @@
 """From a trained network and its records to the Bayesian head and the answers it can give."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from fsvqa_tf.fewshot.bank import AnswerBank
 from fsvqa_tf.fewshot.bayes_head import BayesHead
@@ -48,7 +49,7 @@ class HeadFitter:
         bank = self._with_frequencies([*base, *rare])
         bank.columns[: len(base)] = range(len(base))
         scatter = Scatter(self.backbone.dims)
-        bank = self._show(bank, "train", scatter)
+        bank = self._show(bank, scatter)
         balance = default_balance(len(self.records.questions("train")))
         head = BayesHead(
             scatter.views(bank[: len(base)]), bank[: len(base)], balance=balance
@@ -98,9 +99,9 @@ class HeadFitter:
         bank.frequencies[:] = [self.records.answers.counts[answer] for answer in answers]
         return bank
 
-    def _show(self, bank: AnswerBank, split: str, scatter: Scatter) -> AnswerBank:
+    def _show(self, bank: AnswerBank, scatter: Scatter) -> AnswerBank:
         """Streams the examples, so that memory does not grow with their number."""
-        questions, labels = self.records.questions(split), self.records.labels(split)
+        questions, labels = self.records.questions("train"), self.records.labels("train")
         known, seen = set(bank.names.tolist()), Counter[str]()
         kept = {}
         for index in np.random.default_rng(0).permutation(len(questions)).tolist():
@@ -112,7 +113,10 @@ class HeadFitter:
                 kept[index] = label
         weights = bank.label_matrix(list(kept.values()))
         in_base = (weights @ (bank.columns >= 0)).astype("float32")
-        for ids, described in self.backbone.stream(self.records, [questions[i] for i in kept]):
-            bank = bank.shown(weights[ids], described.views)
-            scatter.add(described.views, in_base[ids])
-        return bank
+
+        def batches() -> Iterator[tuple[sparse.csr_array, np.ndarray]]:
+            for ids, described in self.backbone.stream(self.records, [questions[i] for i in kept]):
+                scatter.add(described.views, in_base[ids])
+                yield weights[ids], described.views
+
+        return bank.shown(batches())

@@ -58,13 +58,15 @@ def class_means(bank: AnswerBank, view: View, kernel: np.ndarray) -> Means:
     noise = 1 / (view.tau * counts)
     covariance = kernel[np.ix_(seen, seen)]
     covariance[np.diag_indices_from(covariance)] += noise[:, 0]
-    precision = linalg.inv(covariance, overwrite_a=True, check_finite=False)
-    weights = precision @ observed
+    factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True)
+    weights = linalg.cho_solve((factor, True), observed)
+    # The inverse of the covariance is root.T @ root, of which only a few products are needed.
+    root = linalg.get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0]
 
     vectors, doubt = np.zeros((len(bank), observed.shape[1]), "float32"), np.zeros(len(bank))
     vectors[seen] = observed - noise * weights
-    doubt[seen] = noise[:, 0] * (1 - noise[:, 0] * np.diag(precision))
+    doubt[seen] = noise[:, 0] * (1 - noise[:, 0] * np.einsum("ij,ij->j", root, root))
     across = kernel[np.ix_(~seen, seen)]
     vectors[~seen] = across @ weights
-    doubt[~seen] = np.diag(kernel)[~seen] - ((across @ precision) * across).sum(1)
+    doubt[~seen] = np.diag(kernel)[~seen] - np.square(across @ root.T).sum(1)
     return Means(vectors, doubt)

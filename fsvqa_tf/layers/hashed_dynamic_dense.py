@@ -6,11 +6,10 @@ import keras
 import numpy as np
 from keras import ops
 
-Tensor = Any
-Shape = tuple[int | None, ...]
+from fsvqa_tf.layers.common import Shape, Tensor, register
 
 
-@keras.saving.register_keras_serializable("fsvqa_tf")
+@register
 class HashedDynamicDense(keras.Layer):
     """A dense layer whose matrix is hashed out of each question's K candidate weights.
 

@@ -9,9 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from fsvqa_tf.encoders.decoding import decode_photos
-from fsvqa_tf.encoders.spec import EncoderSpec
 from fsvqa_tf.records.packing import Packing, Rows, question_inputs
-from fsvqa_tf.records.shards import read_features
+from fsvqa_tf.records.shards import Storage, read_features
 
 REGION_STEP = 12  # region counts are padded to a multiple of this, so shapes stay few
 Batch = dict[str, tf.Tensor]
@@ -58,7 +57,7 @@ def make_dataset(
     packing: Packing,
     images: Images,
     labels: Labels,
-    spec: EncoderSpec,
+    storage: Storage,
     *,
     seed: int | None,
     epochs: range | None,
@@ -97,8 +96,8 @@ def make_dataset(
         answers = {name: batch.pop(name) for name in ("soft", "majority")}
         if pixels:
             photos = tf.map_fn(tf.io.read_file, files)
-            return {**batch, "pixels": decode_photos(photos, spec.size)[0]}, answers
-        features = read_features(files, offsets, tf.shape(batch["region_mask"])[1], spec)
+            return {**batch, "pixels": decode_photos(photos, storage.spec.size)[0]}, answers
+        features = read_features(files, offsets, tf.shape(batch["region_mask"])[1], storage)
         return {**batch, "regions": features["regions"], "image": features["image"]}, answers
 
     steps = len(packing) * len(epochs or [0])

@@ -1,7 +1,7 @@
 """A records folder, opened for training."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from fsvqa_tf.sources.photos import check_photo
 from fsvqa_tf.sources.question import Question
 from fsvqa_tf.text.tokeniser import Tokeniser
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SPLITS = ("train", "dev", "val")
 MEND = "Run the same `fsvqa prepare` again to restore it."
@@ -38,12 +38,15 @@ class Records:
         self.answers = AnswerSplit(**self.manifest["answers"])
         self.settings: dict[str, Any] = self.manifest["settings"]
         self.rule: str = self.settings["normalise"]
+        # Format version 1 has only half precision.
+        self.storage = shards.Storage(self.encoder, self.settings.get("bits", 16))
         described = [self.manifest[key] for key in ("tables", "answers", "settings")]
         self.fingerprint = digest([described, self.encoder.identity])
         self.shards = [self._open_shard(entry) for entry in self.manifest["shards"]]
         self.verify(thorough=False)
         self._tables: dict[str, list[Question]] = {}
         self._labels: dict[str, list[dict[str, float]]] = {}
+        self._base_labels, self._packings = cache(self._label), cache(self._pack)
 
     @classmethod
     def of(cls, records: "Records | PathLike") -> "Records":
@@ -146,7 +149,7 @@ class Records:
         index, images = self._images
         at = [index[self.image_keys[name]] for name in names]
         counts = images.regions[at]
-        read = shards.read_features(images.files[at], images.offsets[at], max(counts), self.encoder)
+        read = shards.read_features(images.files[at], images.offsets[at], max(counts), self.storage)
         return [
             Features(regions[:count], image, boxes[: count if boxes.any() else 0])
             for count, regions, image, boxes in zip(
@@ -158,11 +161,14 @@ class Records:
         """The paper's 128 questions a step; fewer where that would leave very few steps."""
         return Batching(int(np.clip(self.manifest["counts"]["train"]["base"] // 40, 16, 128)))
 
-    def _base_labels(self, split: str) -> Labels:
+    def _label(self, split: str) -> Labels:
         return Labels.of(self.labels(split), self.answers.base)
 
     def packing(self, split: str, batching: Batching, wrong_images: int | None = None) -> Packing:
         """The split's questions that have a base answer. Its length is an epoch's steps."""
+        return self._packings(split, batching, wrong_images)
+
+    def _pack(self, split: str, batching: Batching, wrong_images: int | None) -> Packing:
         questions = self.questions(split)
         chosen = np.flatnonzero(self._base_labels(split).weights.any(1))
         if not len(chosen):
@@ -193,7 +199,7 @@ class Records:
             self.packing(split, batching or self.batching(), seed if shuffle_images else None),
             self._images[1],
             self._base_labels(split),
-            self.encoder,
+            self.storage,
             seed=seed if split == "train" else None,
             epochs=epochs,
             pixels=pixels,
@@ -209,6 +215,6 @@ class Records:
         packing = Packing(words, self.image_indices(questions), batching)
         labels = Labels.of([{}] * len(questions), [""])
         dataset = make_dataset(
-            packing, self._images[1], labels, self.encoder, seed=None, epochs=None, pixels=pixels
+            packing, self._images[1], labels, self.storage, seed=None, epochs=None, pixels=pixels
         )
         return dataset.map(lambda inputs, _: inputs)

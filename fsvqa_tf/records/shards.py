@@ -13,10 +13,29 @@ import tensorflow as tf
 from fsvqa_tf.encoders.features import Features
 from fsvqa_tf.encoders.spec import EncoderSpec
 from fsvqa_tf.files import DIGEST_LENGTH, atomic, digest, read_json, write_json
+from fsvqa_tf.records.region_codes import decode_regions, encode_regions
 
 FOLDER = "shards"
 SHARD_IMAGES = 512
 FRAME_BYTES = 16  # a TFRecord's length and two checksums
+BITS = (16, 8)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Whose features a shard holds, and in how many bits a region's value."""
+
+    spec: EncoderSpec
+    bits: int
+
+    @property
+    def name(self) -> str:
+        return digest(self.spec.identity if self.bits == 16 else [self.spec.identity, self.bits])
+
+    def bytes_per_image(self, regions: float) -> int:
+        per_channel = 2 * regions if self.bits == 16 else regions + 4
+        boxes = 0 if self.spec.grid else 16 * regions
+        return round(per_channel * self.spec.region_dim + 2 * self.spec.image_dim + boxes)
 
 
 @dataclass(frozen=True)
@@ -57,8 +76,11 @@ def _checksum(path: Path) -> int:
     return crc
 
 
-def _serialise(key: str, features: Features) -> bytes:
-    fields = {name: value.tobytes() for name, value in vars(features).items()}
+def _serialise(key: str, features: Features, bits: int) -> bytes:
+    arrays = dict(vars(features))
+    if bits == 8:
+        arrays |= encode_regions(arrays.pop("regions"))
+    fields = {name: value.tobytes() for name, value in arrays.items()}
     example = tf.train.Example()
     for name, content in {"key": key.encode(), **fields}.items():
         example.features.feature[name].bytes_list.value.append(content)
@@ -75,23 +97,22 @@ def _record_writer(path: Path) -> Iterator[tf.io.TFRecordWriter]:
 
 
 def write_shards(
-    records: Path, spec: EncoderSpec, images: Iterable[tuple[str, Features]]
+    records: Path, storage: Storage, images: Iterable[tuple[str, Features]]
 ) -> Iterator[Shard]:
     """Each shard appears whole or not at all, so a killed run loses at most one."""
     images = iter(images)
-    encoder = digest(spec.identity)
     for first in images:
-        path = records / FOLDER / f"{digest([encoder, first[0]])}.tfrecord"
+        path = records / FOLDER / f"{digest([storage.name, first[0]])}.tfrecord"
         keys, offsets, regions, size = [], [], [], 0
         with atomic(path) as scratch, _record_writer(scratch) as writer:
             for key, features in chain([first], islice(images, SHARD_IMAGES - 1)):
-                record = _serialise(key, features)
+                record = _serialise(key, features, storage.bits)
                 writer.write(record)
                 keys.append(key)
                 offsets.append(size)
                 regions.append(len(features.regions))
                 size += len(record) + FRAME_BYTES
-        shard = Shard(path, encoder, keys, offsets, regions, size, _checksum(path))
+        shard = Shard(path, storage.name, keys, offsets, regions, size, _checksum(path))
         shard.save_index()
         yield shard
 
@@ -103,9 +124,9 @@ def neighbours(records: Path) -> list[Path]:
     return [records, *(folder for folder in others if folder != records)]
 
 
-def find_shards(records: Path, spec: EncoderSpec, keys: Iterable[str]) -> Iterator[Shard]:
+def find_shards(records: Path, storage: Storage, keys: Iterable[str]) -> Iterator[Shard]:
     """Sound shards that hold any of these images, here or in a neighbour."""
-    wanted, encoder = set(keys), digest(spec.identity)
+    wanted, encoder = set(keys), storage.name
     for folder in neighbours(records):
         for index in sorted((folder / FOLDER).glob("?" * DIGEST_LENGTH + ".json")):
             shard = Shard.open(index.with_suffix(".tfrecord"))
@@ -135,7 +156,7 @@ def read_features(
     files: Sequence[str] | tf.Tensor,
     offsets: tf.Tensor,
     regions: int | tf.Tensor,
-    spec: EncoderSpec,
+    storage: Storage,
 ) -> dict[str, tf.Tensor]:
     """Seek to these images and read them, padded with zeros to `regions` regions.
 
@@ -151,17 +172,27 @@ def read_features(
 
     places = tf.data.Dataset.from_tensor_slices((files, offsets))
     records = places.flat_map(seek).batch(tf.size(offsets, tf.int64)).get_single_element()
+    names = ["image", "boxes", *(["regions"] if storage.bits == 16 else ["codes", "limits"])]
     string = tf.io.FixedLenFeature([], tf.string)
-    fields = tf.io.parse_example(records, dict.fromkeys(["regions", "image", "boxes"], string))
+    fields = tf.io.parse_example(records, dict.fromkeys(names, string))
 
     def unpack(name: str, dtype: tf.DType, *shape: int | tf.Tensor) -> tf.Tensor:
         length = tf.cast(tf.reduce_prod(tf.stack(shape)), tf.int32) * dtype.size
         # The padding decoder has no float16 kernel.
-        raw = tf.io.decode_raw(fields[name], {2: tf.int16, 4: tf.int32}[dtype.size], True, length)
+        whole = {1: tf.uint8, 2: tf.int16, 4: tf.int32}[dtype.size]
+        raw = tf.io.decode_raw(fields[name], whole, True, length)
         return tf.reshape(tf.bitcast(raw, dtype), (-1, *shape))
 
+    dim = storage.spec.region_dim
+    if storage.bits == 16:
+        values = unpack("regions", tf.float16, regions, dim)
+    else:
+        codes = unpack("codes", tf.uint8, regions, dim)
+        values = decode_regions(codes, unpack("limits", tf.float16, 2, dim))
+        present = tf.sequence_mask(tf.strings.length(fields["codes"]) // dim, regions)
+        values = tf.where(present[..., None], values, tf.zeros((), tf.float16))
     return {
-        "regions": unpack("regions", tf.float16, regions, spec.region_dim),
-        "image": unpack("image", tf.float16, spec.image_dim),
+        "regions": values,
+        "image": unpack("image", tf.float16, storage.spec.image_dim),
         "boxes": unpack("boxes", tf.float32, regions, 4),
     }

@@ -211,8 +211,7 @@ class Answerer:
         bank = model.bank + self._new_answers(spellings)
         bank = replace(bank, taught=bank.taught | np.isin(bank.names, list(spellings)))
         weights = bank.label_matrix(labels)
-        for ids, described in batches:
-            bank = bank.shown(weights[ids], described.views)
+        bank = bank.shown((weights[ids], described.views) for ids, described in batches)
         if model.text is None and named:
             say(
                 "With no text tower, this model knows an answer without examples only by its words."

@@ -16,9 +16,7 @@ from fsvqa_tf.sources.feature_hdf5 import hdf5_entries
 from fsvqa_tf.sources.feature_tsv import tsv_entries
 from fsvqa_tf.sources.image_names import NameIndex, image_key, split_name
 from fsvqa_tf.sources.question import Question
-from fsvqa_tf.sources.regions import MAX_REGIONS, Entry, RegionFeatures
-
-__all__ = ["MAX_REGIONS", "FeatureSource", "RegionFeatures", "open_features"]
+from fsvqa_tf.sources.regions import Entry, RegionFeatures
 
 SAMPLE = 16  # Images decoded on opening, to learn the features' size.
 
@@ -53,11 +51,7 @@ class FeatureSource:
         self._example, shapes = self._sample()
         # The commonest, since a truncated row can pass for one with fewer values.
         self.dim = max(multimode(dim for _, dim in shapes))
-        self._mean_regions = mean(count for count, _ in shapes)
-
-    def bytes_per_image(self) -> int:
-        """An estimate of one image's size in half precision, with its boxes."""
-        return round(self._mean_regions * (2 * self.dim + 16))
+        self.typical_regions = mean(count for count, _ in shapes)
 
     def key(self, image: str) -> str:
         """An id that all spellings of one image share."""

@@ -24,6 +24,7 @@ def info(path: PathLike) -> dict[str, Any]:
         "kind": "records",
         "format_version": records.manifest["format_version"],
         "encoder": str(records.encoder),
+        "bits": records.storage.bits,
         "shards": len(records.shards),
         "gigabytes": round(sum(shard.size for shard in records.shards) / 1e9, 3),
         "normalise": records.rule,

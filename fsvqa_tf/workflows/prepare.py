@@ -8,7 +8,7 @@ from typing import Any
 from fsvqa_tf.answers.split import soft_labels, split_answers
 from fsvqa_tf.encoders.catalogue import open_encoder
 from fsvqa_tf.encoders.features import Features, PhotoEncoder
-from fsvqa_tf.encoders.spec import EncoderSpec, imported_spec
+from fsvqa_tf.encoders.spec import imported_spec
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.files import PathLike, digest, write_json
 from fsvqa_tf.progress import progress, say
@@ -48,16 +48,20 @@ def prepare(
     novel_min: int | None = None,
     novel: str | None = None,
     precision: str = "auto",
+    bits: int = 16,
     part: tuple[int, int] | None = None,
 ) -> Records | None:
     """Write records to `out`, reusing the features that it, or a folder beside it, holds.
 
+    `bits` of 8 stores the regions in about half the room, a little less exactly.
     `part` (i, n) only encodes the i-th of n shares of the photos, counting from 1, and returns
     None. A last run without it joins the shares.
     """
     out = Path(out)
     if (images is None) == (features is None):
         raise UserError("Give either --images, a folder of photos, or --features.")
+    if bits not in shards.BITS:
+        raise UserError(f"Features cannot be stored in {bits} bits. Choose 16 or 8.")
     _check_folder(out)
     chosen = _choose(protocol, answer_types, normalise, base_min, novel_min, novel)
 
@@ -87,32 +91,31 @@ def prepare(
         say(f"{longer} questions are longer than {max_words} words; a model reads only that many.")
 
     if features is not None:
-        spec = imported_spec(source.dim)
-        stored, wanted = _still_to_store(out, spec, keys, part, source.bytes_per_image())
+        storage = shards.Storage(imported_spec(source.dim), bits)
+        stored, wanted = _still_to_store(out, storage, keys, part, source.typical_regions)
         stream: Iterator[tuple[str, Features]] = (
             (keys[image], Features.imported(found)) for image, found in source.read(wanted)
         )
     else:
         model = open_encoder(encoder, precision)
-        spec = model.spec
-        size = 2 * (spec.grid**2 * spec.region_dim + spec.image_dim)
-        stored, wanted = _still_to_store(out, spec, keys, part, size)
+        storage = shards.Storage(model.spec, bits)
+        stored, wanted = _still_to_store(out, storage, keys, part, model.spec.grid**2)
         contents = ((str(photos[image].path), photos[image].path.read_bytes()) for image in wanted)
         stream = zip(
             map(keys.__getitem__, wanted), PhotoEncoder(model)(contents, len(wanted)), strict=True
         )
     if wanted:
         bar = progress(stream, len(wanted), "Storing features", "images")
-        stored += shards.write_shards(out, spec, iter(bar))
+        stored += shards.write_shards(out, storage, iter(bar))
     if part:
         return None
 
     if images is not None:
         write_json(out / "photos.json", {p.key: str(p.path.absolute()) for p in photos.values()})
-    settings = {**chosen, "protocol": protocol, "max_words": max_words}
+    settings = {**chosen, "protocol": protocol, "max_words": max_words, "bits": bits}
     if (out / MANIFEST).exists():
         say(f"Replacing the questions and splits of {out}; its features are kept.")
-    write_records(out, splits, keys, stored, spec, answers, settings)
+    write_records(out, splits, keys, stored, storage.spec, answers, settings)
     return Records(out)
 
 
@@ -179,7 +182,11 @@ def _report_held_out(splits: Mapping[str, list[Question]], rule: str) -> None:
 
 
 def _still_to_store(
-    out: Path, spec: EncoderSpec, keys: Mapping[str, str], part: tuple[int, int] | None, size: int
+    out: Path,
+    storage: shards.Storage,
+    keys: Mapping[str, str],
+    part: tuple[int, int] | None,
+    regions: float,
 ) -> tuple[list[shards.Shard], list[str]]:
     """The shards to reuse, and one name for each image that they lack, if those will fit."""
     names = {key: image for image, key in keys.items()}
@@ -187,16 +194,17 @@ def _still_to_store(
         names = {
             key: image for key, image in names.items() if int(key, 16) % part[1] == part[0] - 1
         }
-    found = list(shards.find_shards(out, spec, names))
+    found = list(shards.find_shards(out, storage, names))
     stored = {key for shard in found for key in shard.keys}
     wanted = [image for key, image in names.items() if key not in stored]
     if len(wanted) < len(names):
         say(f"Reusing the features of {len(names) - len(wanted):,} images.")
     (out / shards.FOLDER).mkdir(parents=True, exist_ok=True)
-    needed, free = len(wanted) * size, shutil.disk_usage(out).free
+    needed, free = len(wanted) * storage.bytes_per_image(regions), shutil.disk_usage(out).free
     if needed > free:
         raise UserError(
             f"The features need {needed / 1e9:.2f} GB, and the disk of {out} has "
-            f"{free / 1e9:.2f} GB free. Make room, or choose another --out."
+            f"{free / 1e9:.2f} GB free. Make room, or choose another --out"
+            + (" or --bits 8." if storage.bits > 8 else ".")
         )
     return found, wanted

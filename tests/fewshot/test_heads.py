@@ -25,7 +25,8 @@ def test_class_means_are_the_gaussian_process_posterior():
     names = ["red", "blue", "red and blue", "red hat", "hat"]
     bank = AnswerBank.of(dict(zip(names, names, strict=True)), 3, None, rng.normal(size=(5, 4)))
     answers, examples = np.array([0, 0, 0, 1, 1, 3]), rng.normal(size=(6, 3)).astype("float32")
-    bank = bank.shown(bank.label_matrix([{names[a]: 1} for a in answers]), examples)
+    blank, weights = bank, bank.label_matrix([{names[a]: 1} for a in answers])
+    bank = bank.shown([(weights[:4], examples[:4]), (weights[4:], examples[4:])])
     view = View(0, np.full(3, 0.1, "float32"), rng.normal(size=(3, 3)).astype("float32"), tau=0.7)
     kernel = answer_kernel(bank, bank[:2], text_tower=True)
     assert np.linalg.eigvalsh(kernel).min() > 0
@@ -37,6 +38,10 @@ def test_class_means_are_the_gaussian_process_posterior():
     np.testing.assert_allclose(means.vectors, gain @ view.whiten(examples), atol=1e-4)
     left = covariance - gain @ shown.T
     np.testing.assert_allclose(means.doubt, np.diag(left) / view.tau, atol=1e-5)
+
+    prior = class_means(blank, view, kernel)
+    assert not prior.vectors.any()
+    np.testing.assert_allclose(prior.doubt, np.diag(kernel))
 
 
 def test_the_novel_loss_is_equations_12_to_14(task):

@@ -160,6 +160,33 @@ def test_real_features_read_back_equal(tmp_path, sample, images):
         np.testing.assert_array_equal(stored.boxes, originals[name].boxes)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_8_bits_are_within_half_a_step_and_never_mix_with_16(tmp_path, seed):
+    rng, originals = np.random.default_rng(seed), {}
+    (tmp_path / "features").mkdir()
+    for name, count in zip("abcd", (1, 7, 36, 100), strict=True):
+        values = rng.normal(size=(count, 64)) * 10 ** rng.uniform(-3, 4, 64)
+        values[:, :8], values[:, 8] = np.maximum(values[:, :8], 0), 3
+        originals[name] = values.astype("float16")
+        np.save(tmp_path / "features" / name, originals[name])
+    table = write_table(
+        tmp_path / "q.jsonl", [{"image": i, "question": "what?", "answer": "x"} for i in originals]
+    )
+    options = {"val": table, "features": tmp_path / "features"}
+    small = fsvqa_tf.prepare(table, tmp_path / "small", bits=8, **options)
+    half = fsvqa_tf.prepare(table, tmp_path / "half", **options)
+    assert small.shards[0].size < 0.6 * half.shards[0].size
+    np.testing.assert_array_equal(half.features(["d"])[0].regions, originals["d"])
+
+    [(batch, _)] = small.dataset("val")
+    for row, index in enumerate(batch["question_id"].numpy()[:, 0]):
+        exact = originals[small.questions("val")[index].image].astype("float64")
+        read, padding = np.split(batch["regions"][row].numpy(), [len(exact)])
+        assert (abs(read - exact) <= np.ptp(exact, axis=0) / 509 + abs(exact) / 1000 + 1e-7).all()
+        assert not read[:, :8][exact[:, :8] == 0].any()
+        assert not padding.any()
+
+
 @pytest.mark.parametrize(
     ("files", "photos", "count"),
     [

@@ -94,7 +94,7 @@ def test_every_layout_in_every_container(tmp_path, write, archive):
     source.check(asking(*asked))
     assert [source.key(image) for image in asked] == ["30", "9", "9", "25"]
     assert len({source.identity(image) for image in asked}) == 3
-    assert (source.dim, source.bytes_per_image()) == (8, 3 * (8 * 2 + 4 * 4))
+    assert (source.dim, source.typical_regions) == (8, 3)
 
     found = list(source.read(asked))
     assert sorted(image for image, _ in found) == sorted(asked)
