@@ -47,6 +47,8 @@ def encoding(images: Path, count: int) -> dict[str, float]:
 def asking(model: Path, images: Path, work: Path) -> dict[str, float]:
     import tensorflow as tf
 
+    from fsvqa_tf.encoders.features import WORTH_TRACING
+
     vqa, photos = fsvqa_tf.Answerer.load(model), cycle(photos_in(images, 32))
 
     def one_by_one() -> None:
@@ -54,6 +56,8 @@ def asking(model: Path, images: Path, work: Path) -> dict[str, float]:
         for question in QUESTIONS[:10]:
             vqa.ask(photo, question)
 
+    for _ in range(WORTH_TRACING):
+        vqa.ask(next(photos), QUESTIONS[0])
     python = medians(
         7,
         one=lambda: vqa.ask(next(photos), QUESTIONS[0]),

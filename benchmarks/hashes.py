@@ -13,10 +13,10 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from fsvqa_tf.layers.common import Tensor
 from fsvqa_tf.layers.hashed_dynamic_dense import HashedDynamicDense
 from fsvqa_tf.models import networks
 from fsvqa_tf.records.records import Records
+from fsvqa_tf.tensors import Tensor
 from fsvqa_tf.workflows.fitting import Run, fit_network
 
 

@@ -1,13 +1,10 @@
 """The interface of an image encoder."""
 
 from pathlib import Path
-from typing import Any
 
 import keras
 
 from fsvqa_tf.encoders.spec import EncoderSpec
-
-Tensor = Any
 
 
 class Encoder(keras.Layer):

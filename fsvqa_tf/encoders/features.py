@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -15,8 +13,8 @@ from fsvqa_tf.errors import UserError
 from fsvqa_tf.hardware import gpus
 from fsvqa_tf.sources.regions import RegionFeatures
 
-# XLA takes seconds to compile an encoder, and then runs it about a quarter faster.
-WORTH_COMPILING = 128
+# The photos that repay the second it takes to trace an encoder, and XLA's seconds to compile it.
+WORTH_TRACING, WORTH_COMPILING = 12, 256
 
 
 @dataclass(frozen=True)
@@ -42,24 +40,26 @@ class PhotoEncoder:
             input_signature=[tf.TensorSpec([None], tf.string)],
             autograph=False,
         )
+        pixels = tf.TensorSpec([None, encoder.spec.size, encoder.spec.size, 3])
+        self.traced = tf.function(self.run, input_signature=[pixels], autograph=False)
+        self.compiled = tf.function(self.run, jit_compile=True, autograph=False)
+        self.asked = 0
 
     def run(self, pixels: tf.Tensor) -> list[tf.Tensor]:
         return [tf.cast(part, tf.float16) for part in self.encoder(pixels)]
-
-    @cached_property
-    def compiled(self) -> Any:
-        return tf.function(self.run, jit_compile=True, autograph=False)
 
     def __call__(self, photos: Iterable[tuple[str, bytes]], count: int) -> Iterator[Features]:
         """Encode `count` photos, each a name for messages and its bytes, in order."""
         xla = count >= WORTH_COMPILING and bool(self.encoder.weights)
         xla &= bool(gpus()) or self.encoder.compute_dtype == "float32"
+        self.asked += count
+        run = self.compiled if xla else self.traced if self.asked >= WORTH_TRACING else self.run
         photos = iter(photos)
         while batch := list(islice(photos, self.batch)):
             pixels, decoded = self.decode(tf.constant([content for _, content in batch]))
             if xla:  # one shape, so one compilation
                 pixels = tf.pad(pixels, [[0, self.batch - len(batch)], [0, 0], [0, 0], [0, 0]])
-            regions, image = (part.numpy() for part in (self.compiled if xla else self.run)(pixels))
+            regions, image = (part.numpy() for part in run(pixels))
             for index, (name, _) in enumerate(batch):
                 if not decoded[index]:
                     raise UserError(f"{name} cannot be decoded. Save it again as JPEG or PNG.")

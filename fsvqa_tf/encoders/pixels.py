@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from fsvqa_tf.encoders.encoder import Encoder, Tensor
+from fsvqa_tf.encoders.encoder import Encoder
 from fsvqa_tf.encoders.spec import EncoderSpec
+from fsvqa_tf.tensors import Tensor
 
 GRID, CELL = 4, 12
 

@@ -8,10 +8,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from fsvqa_tf.encoders.encoder import Encoder, Tensor
+from fsvqa_tf.encoders.encoder import Encoder
 from fsvqa_tf.encoders.preset_files import PresetFiles
 from fsvqa_tf.encoders.spec import EncoderSpec
 from fsvqa_tf.errors import UserError
+from fsvqa_tf.tensors import Tensor
 
 LARGEST_GRID = 8
 USUAL_SIZE = 224

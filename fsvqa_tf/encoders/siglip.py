@@ -13,13 +13,14 @@ import tensorflow as tf
 from keras import ops
 from safetensors import SafetensorError, safe_open
 
-from fsvqa_tf.encoders.encoder import Encoder, Tensor
+from fsvqa_tf.encoders.encoder import Encoder
 from fsvqa_tf.encoders.siglip_towers import TextTower, VisionTower
 from fsvqa_tf.encoders.spec import EncoderSpec
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.files import digest
 from fsvqa_tf.hardware import building_in
 from fsvqa_tf.progress import progress
+from fsvqa_tf.tensors import Tensor
 
 REPOSITORY = "google/siglip2-base-patch16-224"
 REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"

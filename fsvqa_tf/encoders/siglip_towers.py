@@ -11,7 +11,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from fsvqa_tf.encoders.encoder import Tensor
+from fsvqa_tf.tensors import Tensor, project
 
 Checkpoint = Callable[[str], np.ndarray]
 HEAD_WIDTH = 64
@@ -36,10 +36,6 @@ class Pretrained(keras.Layer):
 
     def norm(self, name: str) -> list[keras.Variable]:
         return [self.hold(self.read(f"{name}.{part}")) for part in ("weight", "bias")]
-
-
-def dense(x: Tensor, weights: list[keras.Variable]) -> Tensor:
-    return ops.matmul(x, weights[0]) + weights[1]
 
 
 def layer_norm(x: Tensor, weights: list[keras.Variable]) -> Tensor:
@@ -69,9 +65,9 @@ class FeedForward(Pretrained):
         self.up, self.down = self.linear("mlp.fc1"), self.linear("mlp.fc2")
 
     def call(self, x: Tensor) -> Tensor:
-        up = dense(layer_norm(x, self.scale), self.up)
+        up = project(layer_norm(x, self.scale), *self.up)
         # GELU's tanh form, as one sigmoid: half the passes over the widest tensor.
-        return x + dense(up * ops.sigmoid(up * (1.5957691 + 0.07135481 * up * up)), self.down)
+        return x + project(up * ops.sigmoid(up * (1.5957691 + 0.07135481 * up * up)), *self.down)
 
 
 class Block(Pretrained):
@@ -81,14 +77,15 @@ class Block(Pretrained):
         super().__init__(read, prefix)
         self.length = length
         self.scale = self.norm("layer_norm1")
-        self.project = self.linear(*(f"self_attn.{part}_proj" for part in "qkv"))
+        self.inward = self.linear(*(f"self_attn.{part}_proj" for part in "qkv"))
         self.merge = self.linear("self_attn.out_proj")
         self.feed_forward = FeedForward(read, prefix, "layer_norm2")
 
     def call(self, x: Tensor) -> Tensor:
-        projected = dense(layer_norm(x, self.scale), self.project)
+        projected = project(layer_norm(x, self.scale), *self.inward)
         projected = ops.reshape(projected, (-1, self.length, projected.shape[-1]))
-        return self.feed_forward(x + dense(attend(*ops.split(projected, 3, axis=-1)), self.merge))
+        mixed = attend(*ops.split(projected, 3, axis=-1))
+        return self.feed_forward(x + project(mixed, *self.merge))
 
 
 class Transformer(Pretrained):
@@ -119,7 +116,7 @@ class VisionTower(Pretrained):
         width = self.transformer.width
         kernel, bias = (self.read(f"head.attention.in_proj_{part}") for part in ("weight", "bias"))
         self.query = self.hold(self.read("head.probe") @ kernel[:width].T + bias[:width])
-        self.project = [self.hold(kernel[width:].T), self.hold(bias[width:])]
+        self.inward = [self.hold(kernel[width:].T), self.hold(bias[width:])]
         self.merge = self.linear("head.attention.out_proj")
         self.feed_forward = FeedForward(self.read, "head", "layernorm")
 
@@ -127,9 +124,9 @@ class VisionTower(Pretrained):
         cut = ops.reshape(pixels, (-1, self.side, self.patch, self.side, self.patch, 3))
         cut = ops.reshape(ops.transpose(cut, (0, 1, 3, 5, 2, 4)), (-1, 3 * self.patch**2))
         shape = (-1, self.transformer.length, self.transformer.width)
-        patches = self.transformer(ops.reshape(dense(cut, self.embed), shape))
-        keys, values = ops.split(dense(patches, self.project), 2, axis=-1)
-        pooled = dense(attend(self.query, keys, values), self.merge)
+        patches = self.transformer(ops.reshape(project(cut, *self.embed), shape))
+        keys, values = ops.split(project(patches, *self.inward), 2, axis=-1)
+        pooled = project(attend(self.query, keys, values), *self.merge)
         return patches, self.feed_forward(pooled)
 
 
@@ -142,4 +139,4 @@ class TextTower(Pretrained):
         self.head = self.linear("head")
 
     def call(self, tokens: Tensor) -> Tensor:
-        return dense(self.transformer(tokens)[:, -1], self.head)
+        return project(self.transformer(tokens)[:, -1], *self.head)

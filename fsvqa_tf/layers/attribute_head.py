@@ -4,9 +4,10 @@ from typing import Any
 
 import keras
 
-from fsvqa_tf.layers.common import Shape, Tensor, register
+from fsvqa_tf.layers.common import register
 from fsvqa_tf.layers.sum_words import sum_words
 from fsvqa_tf.layers.weight_norm_dense import WeightNormDense
+from fsvqa_tf.tensors import Shape, Tensor
 
 RARE_LOGIT = -5.0  # an output starts out unlikely, as nearly all of them are
 

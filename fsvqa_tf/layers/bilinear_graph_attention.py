@@ -5,8 +5,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from fsvqa_tf.layers.common import Shape, Tensor, register
+from fsvqa_tf.layers.common import register
 from fsvqa_tf.layers.weight_norm_dense import WeightNormDense
+from fsvqa_tf.tensors import Shape, Tensor
 
 
 @register

@@ -3,7 +3,8 @@
 import keras
 from keras import ops
 
-from fsvqa_tf.layers.common import Tensor, register
+from fsvqa_tf.layers.common import register
+from fsvqa_tf.tensors import Tensor
 
 LEVELS = 256
 

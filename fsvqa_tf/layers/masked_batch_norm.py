@@ -4,7 +4,8 @@ from typing import Any
 
 import keras
 
-from fsvqa_tf.layers.common import Shape, Tensor, register
+from fsvqa_tf.layers.common import register
+from fsvqa_tf.tensors import Shape, Tensor
 
 
 @register

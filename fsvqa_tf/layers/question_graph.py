@@ -6,7 +6,8 @@ import keras
 from keras import ops
 
 from fsvqa_tf.layers.bilinear_graph_attention import BilinearGraphAttention
-from fsvqa_tf.layers.common import Shape, Tensor, register
+from fsvqa_tf.layers.common import register
+from fsvqa_tf.tensors import Shape, Tensor
 
 
 @register

@@ -3,7 +3,8 @@
 import keras
 import numpy as np
 
-from fsvqa_tf.layers.common import Shape, Tensor, register
+from fsvqa_tf.layers.common import register
+from fsvqa_tf.tensors import Shape, Tensor
 
 
 @register

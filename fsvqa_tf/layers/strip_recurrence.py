@@ -5,7 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from fsvqa_tf.layers.common import Shape, Tensor, project, register, uniform
+from fsvqa_tf.layers.common import register, uniform
+from fsvqa_tf.tensors import Shape, Tensor, project
 
 GATES = {"lstm": 4, "gru": 3}
 

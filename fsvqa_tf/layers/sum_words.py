@@ -5,7 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from fsvqa_tf.layers.common import Tensor, register
+from fsvqa_tf.layers.common import register
+from fsvqa_tf.tensors import Tensor
 
 
 def sum_words(nodes: Tensor, word_slot: Tensor, question_mask: Tensor) -> Tensor:

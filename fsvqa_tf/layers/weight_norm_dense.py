@@ -6,7 +6,8 @@ import keras
 from keras import ops
 
 from fsvqa_tf.layers.byte_dropout import ByteDropout
-from fsvqa_tf.layers.common import Shape, Tensor, project, register, uniform
+from fsvqa_tf.layers.common import register, uniform
+from fsvqa_tf.tensors import Shape, Tensor, project
 
 
 @register

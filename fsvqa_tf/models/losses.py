@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from keras import ops
 
-from fsvqa_tf.layers.common import Tensor
+from fsvqa_tf.tensors import Tensor
 
 
 class Composition:

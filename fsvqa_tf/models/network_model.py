@@ -6,10 +6,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from fsvqa_tf.layers.common import Tensor, uniform
+from fsvqa_tf.layers.common import uniform
 from fsvqa_tf.models.losses import Composition, binary_loss, distance_loss, softmax_loss
 from fsvqa_tf.models.networks import NETWORKS, Tensors, batch_inputs
 from fsvqa_tf.models.settings import Settings, Sizes
+from fsvqa_tf.tensors import Tensor
 
 
 class NetworkModel(keras.Model):

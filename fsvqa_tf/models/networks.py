@@ -9,7 +9,6 @@ from keras import layers
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.layers.attribute_head import RARE_LOGIT, AttributeHead
 from fsvqa_tf.layers.bilinear_graph_attention import BilinearGraphAttention
-from fsvqa_tf.layers.common import Tensor
 from fsvqa_tf.layers.hashed_dynamic_dense import HashedDynamicDense
 from fsvqa_tf.layers.masked_batch_norm import MaskedBatchNorm
 from fsvqa_tf.layers.per_question import PerQuestion
@@ -19,6 +18,7 @@ from fsvqa_tf.layers.strip_recurrence import StripRecurrence
 from fsvqa_tf.layers.sum_words import SumWords
 from fsvqa_tf.layers.weight_norm_dense import WeightNormDense
 from fsvqa_tf.models.settings import Settings, Sizes
+from fsvqa_tf.tensors import Tensor
 
 Tensors = dict[str, Tensor]
 

@@ -1,0 +1,16 @@
+"""What the encoders and the layers share, on any Keras backend."""
+
+from typing import Any
+
+from keras import ops
+
+Tensor = Any
+Shape = tuple[Any, ...]
+
+
+def project(x: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
+    """x @ kernel + bias as one flat product, however many leading dimensions x has."""
+    inputs, units = kernel.shape
+    flat = ops.matmul(ops.reshape(x, (-1, inputs)), kernel)
+    # Added to the matrix itself, the bias would be fused into a slower kernel of oneDNN's.
+    return ops.reshape(ops.reshape(flat, (1, -1, units)) + bias, (*ops.shape(x)[:-1], units))
