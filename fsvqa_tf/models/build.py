@@ -22,6 +22,7 @@ from fsvqa_tf.text.word_vectors import word_matrix
 
 Replacement = type[keras.Layer] | str | None
 FEWEST_STEPS, MOST_EPOCHS = 600, 40
+FEW_PHOTOS, REGION_DROPOUT = 2000, 0.5  # the rate was chosen on held-out training photos
 SAMPLE_IMAGES = 256
 
 
@@ -70,18 +71,18 @@ def compile_model(network: VQAModel, optimizer: keras.Optimizer) -> None:
 
 
 def suit_settings(records: Records, model: str, size: str, **changes: Any) -> Settings:
-    """The model's settings, with more epochs by default where the data is small."""
+    """The model's settings. By default small data gets more epochs, and few photos more dropout."""
     settings = choose_settings(model, size, **changes)
+    counts, kind = records.manifest["counts"]["train"], records.encoder.kind
     if size == "paper":
-        if records.encoder.kind == "imported" and "standardise" not in changes:
-            return replace(settings, standardise=False)
-    elif "epochs" not in changes:
-        steps = (
-            records.manifest["counts"]["train"]["base"] / batching_for(settings, records).questions
-        )
-        epochs = np.clip(round(FEWEST_STEPS / steps), settings.epochs, MOST_EPOCHS)
-        return replace(settings, epochs=int(epochs))
-    return settings
+        suited: dict[str, Any] = {"standardise": kind != "imported"}
+    else:
+        steps = counts["base"] / batching_for(settings, records).questions
+        suited = {"epochs": int(np.clip(round(FEWEST_STEPS / steps), settings.epochs, MOST_EPOCHS))}
+        # Only an encoder's features are known to say each thing in many channels.
+        if kind in ("siglip2", "preset") and counts["images"] < FEW_PHOTOS:
+            suited["region_dropout"] = REGION_DROPOUT
+    return replace(settings, **(suited | changes))
 
 
 def batching_for(settings: Settings, records: Records) -> Batching:

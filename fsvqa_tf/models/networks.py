@@ -9,6 +9,7 @@ from keras import layers
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.layers.attribute_head import RARE_LOGIT, AttributeHead
 from fsvqa_tf.layers.bilinear_graph_attention import BilinearGraphAttention
+from fsvqa_tf.layers.byte_dropout import ByteDropout
 from fsvqa_tf.layers.hashed_dynamic_dense import HashedDynamicDense
 from fsvqa_tf.layers.masked_batch_norm import MaskedBatchNorm
 from fsvqa_tf.layers.per_question import PerQuestion
@@ -47,6 +48,8 @@ def graph_network(batch: Tensors, settings: Settings, sizes: Sizes) -> Tensors:
     regions = batch["regions"]
     if settings.standardise:
         regions = Standardise(name="standardise_regions")(regions)
+    if settings.region_dropout:
+        regions = ByteDropout(settings.region_dropout)(regions)
 
     def part(name: str, default: Callable[..., keras.Layer], **options: Any) -> keras.Layer:
         if name in settings.custom_layers:

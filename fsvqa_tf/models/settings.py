@@ -35,6 +35,8 @@ class Settings:
     """The recurrent layer's width in a vector network."""
     candidates: int = 4096
     dropout: float = 0.2
+    region_dropout: float = 0.0
+    """Dropout on a graph network's features, which stops it memorising few photos."""
 
     epochs: int = 8
     clip_norm: float = 0.25

@@ -1,5 +1,6 @@
 """Tables I-IV of Guo and Tao, measured on any records."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -97,7 +98,7 @@ def answers_by_attribute(records: Records, attribute: str | None = None) -> list
     These are the biases that a backbone learns: in the paper, "pizza" goes with "eating".
     The default attribute is the base one that the most novel answers have.
     """
-    base, novel = records.answers.base, records.answers.novel
+    base, novel, asked = records.answers.base, records.answers.novel, records.answers.counts
     if attribute is None:
         known = {part for answer in base for part in attributes(answer)}
         shared = Counter(part for answer in novel for part in attributes(answer))
@@ -113,14 +114,16 @@ def answers_by_attribute(records: Records, attribute: str | None = None) -> list
         for counter in (anywhere, *(having[answer] for answer in label if answer in having)):
             counter.update(set(ids))
 
-    def marks(counts: Counter[int]) -> dict[str, int]:
+    def marks(counts: Counter[int], questions: int) -> dict[str, int]:
+        """The words that come up again and again, and at least twice as often as elsewhere."""
         vocabulary = records.tokeniser.vocabulary
-        known = (word for word in counts if 0 < word <= len(vocabulary))
-        best = sorted(known, key=lambda word: -(counts[word] ** 2) / anywhere[word])
+        lifts = {w: counts[w] / questions * len(words) / anywhere[w] for w in counts}
+        marked = (w for w in counts if 0 < w <= len(vocabulary) and min(counts[w], lifts[w]) >= 2)
+        best = sorted(marked, key=lambda word: -counts[word] * math.log(lifts[word]))
         return {vocabulary[word - 1]: counts[word] for word in best[:WORDS_SHOWN]}
 
     return [
         {"attribute": attribute, "answer": answer, "split": "base" if answer in base else "novel"}
-        | {"questions": records.answers.counts[answer], "words": marks(counts)}
+        | {"questions": asked[answer], "words": marks(counts, asked[answer])}
         for answer, counts in having.items()
     ]

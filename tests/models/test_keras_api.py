@@ -1,8 +1,12 @@
+from copy import copy
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
 
 import fsvqa_tf
+from fsvqa_tf.models.settings import MODELS
 from tests.conftest import TINY
 
 
@@ -41,3 +45,27 @@ def test_half_precision_trains_and_is_served_in_float32(records, precision):
     half, full = model(inputs)["answers"], model.in_float32()(inputs)["answers"]
     assert (half.dtype, full.dtype) == (precision, "float32")
     np.testing.assert_allclose(np.asarray(half, "float32"), full, atol=0.2)
+
+
+@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"an", "bgn", "lcr", "sum", "dppnet"}))
+def test_each_row_of_the_dppnet_table_learns(records, name):
+    model = fsvqa_tf.build_model(records, name, **TINY)
+    batch = records.dataset("train").take(1).cache()
+    losses = model.fit(batch.repeat(), steps_per_epoch=20, epochs=3, verbose=0).history["L_b"]
+    assert losses[2] < 0.9 * losses[0]
+
+
+def test_an_encoders_features_of_few_photos_are_dropped_in_training_only(records):
+    photos = copy(records)
+    photos.encoder = replace(records.encoder, kind="preset")
+    inputs = next(iter(records.dataset("val")))[0]
+
+    def varies(records, training, **changes):
+        model = fsvqa_tf.build_model(records, dropout=0, **TINY, **changes)
+        first, second = (model(inputs, training=training)["answers"] for _ in range(2))
+        return not np.array_equal(first, second)
+
+    assert varies(photos, True)
+    assert not varies(photos, False)
+    assert not varies(photos, True, region_dropout=0)
+    assert not varies(records, True)
