@@ -57,8 +57,10 @@ def _open(work: Path) -> Any:
 def _rate(run: Callable[[Any], Any], dataset: Any) -> float:
     masks = [inputs["question_mask"].numpy() for inputs, _ in dataset]
     questions = sum(int(mask.sum()) for mask in masks)
-    # Like the baseline's first step, this is not timed. It traces, and takes the memory needed.
-    run(dataset.skip(np.argmax([len(mask) for mask in masks])).take(1))
+    # Like the baseline's first step, these are not timed. They trace, and take the memory needed.
+    rows = [len(mask) for mask in masks]
+    for index in {np.argmin(rows), np.argmax(rows)}:
+        run(dataset.skip(index).take(1))
     start = time.perf_counter()
     run(dataset)
     return questions / (time.perf_counter() - start)

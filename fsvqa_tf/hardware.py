@@ -1,5 +1,7 @@
-"""How arithmetic is done on this machine: its precision, and its repeatability."""
+"""How arithmetic is done on this machine: its precision, its memory and its repeatability."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +12,8 @@ import tensorflow as tf
 from fsvqa_tf.errors import UserError
 
 POLICIES = {"float32": "float32", "float16": "mixed_float16", "bfloat16": "mixed_bfloat16"}
+WIDE = 512  # from this width on, a layer's time goes into its matrix products
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3  # glibc's malloc.h
 
 
 def gpus() -> list[tf.config.PhysicalDevice]:
@@ -30,7 +34,7 @@ def choose_precision(precision: str, width: int) -> str:
         )
     cpu = Path("/proc/cpuinfo")
     matrix_units = cpu.exists() and "amx_bf16" in cpu.read_text()
-    return "bfloat16" if matrix_units and width >= 512 else "float32"
+    return "bfloat16" if matrix_units and width >= WIDE else "float32"
 
 
 @contextmanager
@@ -42,6 +46,15 @@ def building_in(precision: str) -> Iterator[None]:
         yield
     finally:
         keras.config.set_dtype_policy(before)
+
+
+def keep_freed_memory(width: int) -> None:
+    """oneDNN allocates buffers for every wide product, which glibc would return to the system and
+    fault in again each time. Keeping them costs about 0.3 GB, for the rest of the process."""
+    if width >= WIDE and platform.libc_ver()[0] == "glibc":
+        megabytes = {M_MMAP_THRESHOLD: 32, M_TOP_PAD: 64, M_TRIM_THRESHOLD: 256}
+        for option, size in megabytes.items():
+            ctypes.CDLL(None).mallopt(option, size << 20)
 
 
 def make_repeatable() -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from fsvqa_tf.answers.attributes import attributes
 from fsvqa_tf.encoders.catalogue import open_text
 from fsvqa_tf.errors import UserError
-from fsvqa_tf.hardware import building_in, choose_precision
+from fsvqa_tf.hardware import building_in, choose_precision, keep_freed_memory
 from fsvqa_tf.layers.standardise import Standardise
 from fsvqa_tf.models.optimisers import make_optimizer
 from fsvqa_tf.models.settings import Settings, Sizes, choose_settings
@@ -66,6 +66,7 @@ def build_model(
 
 
 def compile_model(network: VQAModel, optimizer: keras.Optimizer) -> None:
+    keep_freed_memory(network.settings.width)
     # Without XLA one trace serves every batch shape. Float16 gets loss scaling from Keras.
     network.compile(optimizer, jit_compile=False)
 
