@@ -8,7 +8,8 @@ from fsvqa_tf.answers.attributes import attributes
 from fsvqa_tf.fewshot.bank import AnswerBank
 from fsvqa_tf.fewshot.evaluation import calibration_error
 from fsvqa_tf.fewshot.examples import top_accuracy
-from fsvqa_tf.fewshot.paper_head import learning_rates
+from fsvqa_tf.fewshot.heads import paper_head
+from fsvqa_tf.fewshot.paper_head import NovelSettings, learning_rates
 from fsvqa_tf.fewshot.posterior import answer_kernel, class_means
 from fsvqa_tf.fewshot.protocol import NovelTask
 from fsvqa_tf.fewshot.space import View
@@ -80,11 +81,18 @@ def test_both_heads_learn_and_the_bayesian_one_needs_no_example(model_folder, re
     rows = fsvqa_tf.fewshot_table(model_folder, records, heads=heads, **options)
     top1, chance = {(r["head"], r["shots"]): r["top1"] for r in rows}, 100 / rows[0]["answers"]
     assert ("paper", 0) not in top1
-    assert top1["paper", 5] > top1["paper", 1] > 2 * chance
-    assert min(top1["bayes", 1], top1["class-means", 1]) > 5 * chance
+    assert min(top1[head, shots] for head in heads for shots in (1, 5)) > 5 * chance
     assert top1["bayes", 0] > 3 * chance
     assert all(row["top5"] >= row["top1"] for row in rows)
     assert (tmp_path / "g.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_papers_head_gains_from_more_examples(task, monkeypatch):
+    # With so few answers the paper's epochs are 80 steps, too few for the tiny backbone.
+    longer = "fsvqa_tf.fewshot.paper_head.learning_rates"
+    monkeypatch.setattr(longer, lambda *given: np.repeat(learning_rates(*given), 10))
+    one, five = (task.measure(paper_head(task, NovelSettings(0.1)), k)["top1"] for k in (1, 5))
+    assert five > one + 3
 
 
 def test_taught_answers_count_for_less_as_they_grow_many(answerer):

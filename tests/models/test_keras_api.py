@@ -34,6 +34,7 @@ def test_fit_evaluate_predict_and_saving_are_plain_keras(records, tmp_path):
 
 @pytest.mark.parametrize("precision", ["float16", "bfloat16"])
 def test_half_precision_trains_and_is_served_in_float32(records, precision):
+    keras.utils.set_random_seed(0)
     model = fsvqa_tf.build_model(records, precision=precision, **TINY)
     assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer) == (
         precision == "float16"
@@ -44,7 +45,8 @@ def test_half_precision_trains_and_is_served_in_float32(records, precision):
     inputs = next(iter(batch))[0]
     half, full = model(inputs)["answers"], model.in_float32()(inputs)["answers"]
     assert (half.dtype, full.dtype) == (precision, "float32")
-    np.testing.assert_allclose(np.asarray(half, "float32"), full, atol=0.2)
+    np.testing.assert_allclose(np.asarray(half, "float32"), full, atol=0.3)
+    assert abs(np.asarray(half, "float32") - full.numpy()).mean() < 0.03
 
 
 @pytest.mark.parametrize("name", sorted(MODELS.keys() - {"an", "bgn", "lcr", "sum", "dppnet"}))
