@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from fsvqa_tf.layers.byte_dropout import ByteDropout
-from fsvqa_tf.layers.common import register, uniform
+from fsvqa_tf.layers.common import Gradients, register, uniform, with_own_gradient
 from fsvqa_tf.tensors import Shape, Tensor, project
 
 
@@ -36,14 +36,13 @@ class WeightNormDense(keras.Layer):
     @property
     def kernel(self) -> Tensor:
         """(inputs, units), in float32."""
-        return self._scaled(self.gain)
-
-    def _scaled(self, norm: Tensor) -> Tensor:
-        return self.direction * (norm * ops.rsqrt(ops.sum(ops.square(self.direction))))
+        return _scaled(self.direction, self.gain)[0]
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         boost = self.dropout.boost(training)  # It commutes with ReLU, and costs nothing here.
-        kernel, bias = ops.cast(self._scaled(self.gain * boost), inputs.dtype), self.bias * boost
+        weights = ops.copy(self.direction), self.gain * boost  # Tensors, not variables.
+        kernel = ops.cast(with_own_gradient(_scaled, weights, training), inputs.dtype)
+        bias = self.bias * boost
         activate = ops.relu if self.relu else keras.activations.linear
         if self.compute_dtype == "bfloat16":  # Only there is oneDNN's fused kernel the faster.
             flat = ops.matmul(ops.reshape(inputs, (-1, inputs.shape[-1])), kernel)
@@ -59,3 +58,15 @@ class WeightNormDense(keras.Layer):
     def get_config(self) -> dict[str, Any]:
         own = {"units": self.units, "relu": self.relu, "bias": self.initial_bias}
         return {**super().get_config(), **own, "dropout": self.dropout.rate}
+
+
+def _scaled(direction: Tensor, norm: Tensor) -> tuple[Tensor, Gradients]:
+    """The matrix at this norm. Its derivative takes half the passes of the automatic one."""
+    inverse = ops.rsqrt(ops.sum(ops.square(direction)))
+    scale = norm * inverse
+
+    def gradients(upstream: Tensor) -> tuple[Tensor, Tensor]:
+        along = ops.sum(upstream * direction) * inverse
+        return (upstream - direction * (along * inverse)) * scale, along
+
+    return direction * scale, gradients
