@@ -62,6 +62,13 @@ def announce(work: str, precision: str, replicas: int = 1, xla: bool = False) ->
 
 
 @contextmanager
+def on_host() -> Iterator[None]:
+    """For text, files and indices, whose small ops would otherwise alternate with a GPU's."""
+    with tf.device("/CPU:0"):
+        yield
+
+
+@contextmanager
 def building_in(precision: str) -> Iterator[None]:
     """Layers made inside compute in this precision; their weights stay float32."""
     before = keras.config.dtype_policy()

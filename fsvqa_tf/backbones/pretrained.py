@@ -64,7 +64,7 @@ class PretrainedBackbone:
         photos = [image for image in images if isinstance(image, Photo)]
         if len(photos) < len(images):
             raise UserError(NO_FEATURES)
-        seen, looks = self.networks.see(photos, remember=need.photos == 1), None
+        seen, looks = self.networks.see(photos, need.photos), None
         if need.vectors:
             # Compiled, SigLIP would pad so few photos to a whole batch.
             features = self.networks.encoders.features(

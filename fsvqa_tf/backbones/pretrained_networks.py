@@ -17,7 +17,8 @@ from fsvqa_tf.encoders.sentence_encoder import SentenceEncoder
 from fsvqa_tf.head.vectors import Vectors, hashed, words_of
 from fsvqa_tf.tensors import Tensor
 
-WORTH_TRACING = 60  # photos
+# The photos in a job that repay tracing the image tower, and the networks that read text.
+FOR_TOWER, FOR_TEXT = 8, 60
 
 
 class Proposed(NamedTuple):
@@ -31,15 +32,15 @@ class Proposed(NamedTuple):
 class TracedOnRepeat:
     """Runs a function eagerly, until it is likely to repay the seconds that tracing it takes.
 
-    That is in a long job, or from the second call about a single photo.
+    That is in a job of `worth` photos, or from the second call about a single photo.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self.called = function, False
+    def __init__(self, function: Callable[..., Any], worth: int = FOR_TEXT) -> None:
+        self.function, self.worth, self.called = function, worth, False
         self.traced: Callable[..., Any] | None = None
 
     def __call__(self, *arguments: Any, photos: int) -> Any:
-        if self.called and not self.traced and (photos == 1 or photos >= WORTH_TRACING):
+        if self.called and not self.traced and (photos == 1 or photos >= self.worth):
             specs = tf.nest.map_structure(_any_batch, arguments)
             self.traced = tf.function(self.function, input_signature=specs, autograph=False)
         result = (self.traced if self.traced and photos else self.function)(*arguments)
@@ -64,6 +65,9 @@ class PretrainedNetworks:
         self.folder, self.encoders = folder, encoders
         self.fingerprints, self._recent = dict(fingerprints or {}), Recent()
         self.recent_questions = Recent()
+        self._see = TracedOnRepeat(
+            lambda pixels: self.blip.see_pixels(pixels), FOR_TOWER
+        )
         self._answer = TracedOnRepeat(self._read_and_propose)
         self._sentences = TracedOnRepeat(lambda questions: self.sentences(questions))
         source = (folder, "") if folder else (REPOSITORY, REVISION)
@@ -87,17 +91,19 @@ class PretrainedNetworks:
 
     def _read_and_propose(
         self, seen: Seen, questions: Tensor, owners: Tensor, guesses: Tensor
-    ) -> tuple[Read, Tensor, Tensor]:
+    ) -> tuple[Tensor, Read, Tensor, Tensor]:
         read = self.blip.read(seen, questions, owners)
-        return read, *self.blip.propose(read, guesses)
+        return words_of(questions), read, *self.blip.propose(read, guesses)
 
-    def see(self, photos: Sequence[Photo], remember: bool) -> Seen:
+    def see(self, photos: Sequence[Photo], in_job: int) -> Seen:
+        """Some of a job's photos. A job's only photo is remembered."""
+
         def seen() -> Seen:
             named = ((photo.name, photo.read()) for photo in photos)
             decoded = read_ahead(named, self.blip.size, RESIZING)
-            return self.blip.see_pixels(np.stack([pixels for _, pixels in decoded]))
+            return self._see(np.stack([pixels for _, pixels in decoded]), photos=in_job)
 
-        return self._recent.get(photos[0].digest, seen) if remember else seen()
+        return self._recent.get(photos[0].digest, seen) if in_job == 1 else seen()
 
     def embedded(
         self,
@@ -112,10 +118,9 @@ class PretrainedNetworks:
 
         `photos` is how many the whole job has, or 0 in an export.
         """
-        read, answers, logs = self._answer(
+        words, read, answers, logs = self._answer(
             seen, questions, owners, tf.constant(guesses), photos=photos
         )
-        words = words_of(questions)
         # A later proposal can be likelier as a whole, but the greedy one is BLIP's answer.
         state = Proposed(
             answers, tf.exp(tf.minimum(logs, logs[:, :1] - 0.01 * np.arange(guesses))), read
@@ -124,7 +129,7 @@ class PretrainedNetworks:
             return Embedded(words, None, state)
         regions, image = looks
         texture = texture_of(regions, tf.ones(tf.shape(regions)[:2], tf.bool))
-        states = [tf.math.l2_normalize(one, -1) for one in (read.answer_state, read.first_state)]
+        states = [tf.math.l2_normalize(one, -1) for one in (read.answer_state, read.states[:, 0])]
         vectors = Vectors(
             question=self._sentences(questions, photos=photos),
             photo=tf.gather(tf.math.l2_normalize(tf.cast(image, tf.float32), -1), owners),

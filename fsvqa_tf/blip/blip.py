@@ -5,8 +5,11 @@ calls, or inside a `tf.function`, and a SavedModel of it needs neither Python no
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from fsvqa_tf.blip.answer_decoder import AnswerDecoder
@@ -14,10 +17,9 @@ from fsvqa_tf.blip.image_tower import ImageTower
 from fsvqa_tf.encoders.bert import Bert, Memory
 from fsvqa_tf.encoders.checkpoint import Checkpoint
 from fsvqa_tf.encoders.decoding import decode_photos
-from fsvqa_tf.encoders.strips import HIDDEN, Strips, attention_bias, masked_mean
+from fsvqa_tf.encoders.strips import HIDDEN, Strips, attention_bias
 from fsvqa_tf.encoders.word_pieces import WordPieces
-from fsvqa_tf.files import PathLike
-from fsvqa_tf.hardware import building_in
+from fsvqa_tf.hardware import building_in, on_host
 
 REPOSITORY = "Salesforce/blip-vqa-base"
 REVISION = "787b3d35d57e49572baabd22884b3d5a05acf072"
@@ -43,8 +45,6 @@ class Read(NamedTuple):
     states: tf.Tensor
     """(questions, longest, width), with zeros where `mask` is False."""
     mask: tf.Tensor
-    first_state: tf.Tensor
-    mean_state: tf.Tensor
     answer_state: tf.Tensor
     """The decoder's state before the answer's first token."""
     first_word: tf.Tensor
@@ -58,31 +58,25 @@ class Read(NamedTuple):
 class Blip:
     """The image tower, the question encoder and the answer decoder.
 
-    >>> blip = Blip.load()
+    >>> blip = Blip(Checkpoint(REPOSITORY, REVISION, "BLIP-VQA"))
     >>> seen = blip.see([Path("shelf.jpg").read_bytes()])
     >>> read = blip.read(seen, ["How many cartons are there?"], [0])
     >>> answers, log_probabilities = blip.propose(read, top=3)
     """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint = checkpoint
-        with building_in("float32"):
-            self.image_tower = ImageTower(checkpoint)
-            checkpoint.reopen()
-            self.encoder = Bert(checkpoint, "text_encoder.", "text_config", crossed=True)
-            checkpoint.reopen()
-            self.decoder = AnswerDecoder(checkpoint)
-            checkpoint.reopen()
-        self.size, self.width = self.image_tower.size, self.encoder.shape.width
+        def load(network: Callable[[Checkpoint], Any]) -> Any:
+            with building_in("float32"):
+                return network(checkpoint)
+
+        encoder = partial(Bert, prefix="text_encoder.", part="text_config", crossed=True)
+        with ThreadPoolExecutor() as pool:  # Copying the weights is most of a cold start.
+            networks = pool.map(load, (ImageTower, encoder, AnswerDecoder))
+        self.image_tower, self.encoder, self.decoder = networks
+        self.size = self.image_tower.size
         self.vocabulary: int = self.encoder.words.shape[0]
         self.pieces = WordPieces(checkpoint, self.vocabulary, self.encoder.shape.length)
-        self.start = self.vocabulary - 2  # The table ends with [DEC] and [ENC].
-
-    @classmethod
-    def load(cls, source: PathLike | None = None) -> "Blip":
-        """The published model, or the one in the folder `source`."""
-        name, revision = (REPOSITORY, REVISION) if source is None else (str(source), "")
-        return cls(Checkpoint(name, revision, "BLIP-VQA"))
+        self.start = np.int64(self.vocabulary - 2)  # The table ends with [DEC] and [ENC].
 
     @property
     def resources(self) -> list[Any]:
@@ -106,21 +100,17 @@ class Blip:
         """Read (n,) questions, each about the photo of `seen` that its index names."""
         questions = tf.convert_to_tensor(questions, tf.string)
         ids, positions, owners, sentences = self.pieces.sentences(questions)
-        askers = Strips.of(tf.gather(photo_index, owners), tf.size(seen.decoded))
+        count, mask = tf.size(questions), sentences.mask
+        with on_host():
+            askers = Strips.of(tf.gather(photo_index, owners), tf.size(seen.decoded))
+            starts, alone = tf.fill([count], self.start), Strips.of(tf.range(count), count)
         states = self.encoder(ids, positions, sentences, seen.memories, askers)
 
-        count, mask = tf.size(questions), sentences.mask
         memories = self.decoder.bert.remember(states)
         answer_state, first_word, past = self.decoder(
-            tf.fill([count], self.start),
-            tf.constant(0),
-            None,
-            memories,
-            Strips.of(tf.range(count), count),
-            attention_bias(mask),
+            starts, tf.constant(0, tf.int64), None, memories, alone, attention_bias(mask)
         )
-        mean = masked_mean(states, mask)
-        return Read(states, mask, states[:, 0], mean, answer_state, first_word, memories, past)
+        return Read(states, mask, answer_state, first_word, memories, past)
 
     def propose(self, read: Read, top: int = 1) -> tuple[tf.Tensor, tf.Tensor]:
         """(n, top) answers and their log-probabilities.
@@ -129,62 +119,60 @@ class Blip:
         answer, and a later one can be likelier as a whole.
         """
         first = tf.math.top_k(tf.where(self.pieces.begins_word, read.first_word, HIDDEN), top)
-        question_index = tf.repeat(tf.range(tf.shape(read.mask)[0]), top)
+        with on_host():
+            question_index = tf.repeat(tf.range(tf.shape(read.mask, tf.int64)[0]), top)
+            tokens = tf.cast(tf.reshape(first.indices, [-1]), tf.int64)
         ids, totals = self._continue(
             read,
             question_index,
-            tf.reshape(first.indices, [-1]),
-            lambda rows, position, scores: tf.argmax(scores, -1, tf.int32),
+            tokens,
+            lambda rows, position, scores: tf.argmax(scores, -1),
             min(LONGEST_ANSWER, self.pieces.most),
         )
         return tf.reshape(self.pieces.join(ids), [-1, top]), tf.reshape(totals, [-1, top])
 
     def score(self, read: Read, answers: tf.Tensor, question_index: tf.Tensor) -> tf.Tensor:
         """The log-probability of each of (m,) answers, end mark included, to its question."""
-        ids = self._answer_ids(answers)
+        end = self.pieces.closing
+        with on_host():
+            ids = self.pieces.split(tf.convert_to_tensor(answers, tf.string)).to_tensor(end)
+            ids = tf.pad(ids, [[0, 0], [0, 1]], constant_values=end)
         return self._continue(
             read,
-            tf.cast(question_index, tf.int32),
+            tf.cast(question_index, tf.int64),
             ids[:, 0],
             lambda rows, position, scores: tf.gather(ids[:, position], rows),
             tf.shape(ids)[1],
         )[1]
-
-    def first_tokens(self, answers: tf.Tensor) -> tf.Tensor:
-        """Each answer's column in `Read.first_word`."""
-        return self._answer_ids(answers)[:, 0]
-
-    def _answer_ids(self, answers: tf.Tensor) -> tf.Tensor:
-        """(answers, longest + 1), filled up with the end mark."""
-        end = self.pieces.closing
-        ids = self.pieces.split(tf.convert_to_tensor(answers, tf.string)).to_tensor(end)
-        return tf.pad(ids, [[0, 0], [0, 1]], constant_values=end)
 
     def _continue(
         self, read: Read, question_index: tf.Tensor, first: tf.Tensor, choose: Chooser, limit: Any
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Carry each first token on to the end mark. Gives the ids and their log-probability.
 
-        An answer leaves the batch as soon as it ends.
+        An answer leaves the batch as soon as it ends. The host keeps the list of those that go on.
         """
         end, count, bias = self.pieces.closing, tf.size(first), attention_bias(read.mask)
 
         def step(ids: tf.Tensor, totals: tf.Tensor, rows: tf.Tensor, past: Any) -> tuple[Any, ...]:
-            position, last = tf.shape(ids)[1], tf.gather(ids[:, -1], rows)
-            askers = Strips.of(tf.gather(question_index, rows), tf.shape(read.mask)[0])
+            with on_host():
+                position, last = tf.shape(ids, tf.int64)[1], tf.gather(ids[:, -1], rows)
+                askers = Strips.of(tf.gather(question_index, rows), tf.shape(read.mask)[0])
             _, scores, past = self.decoder(last, position, past, read.memories, askers, bias)
             chosen = choose(rows, position, scores)
             gained = tf.gather(scores, chosen, batch_dims=1)
-            column = tf.tensor_scatter_nd_update(tf.fill([count], end), rows[:, None], chosen)
-            return (
-                tf.concat([ids, column[:, None]], axis=1),
-                tf.tensor_scatter_nd_add(totals, rows[:, None], gained),
-                *_rows_of((rows, past), tf.where(chosen != end)[:, 0]),
-            )
+            with on_host():
+                column = tf.tensor_scatter_nd_update(tf.fill([count], end), rows[:, None], chosen)
+                ids = tf.concat([ids, column[:, None]], axis=1)
+                totals = tf.tensor_scatter_nd_add(totals, rows[:, None], gained)
+                going_on = tf.where(chosen != end)[:, 0]
+                rows = tf.gather(rows, going_on)
+            return ids, totals, rows, _rows_of(past, going_on)
 
-        rows = tf.cast(tf.where(first != end)[:, 0], tf.int32)
-        totals = tf.gather_nd(read.first_word, tf.stack([question_index, first], axis=1))
-        past = _rows_of(read.past, tf.gather(question_index, rows))
+        with on_host():
+            rows, cells = tf.where(first != end)[:, 0], tf.stack([question_index, first], axis=1)
+            owners, ids = tf.gather(question_index, rows), first[:, None]
+        totals, past = tf.gather_nd(read.first_word, cells), _rows_of(read.past, owners)
         growing = tf.nest.map_structure(
             lambda x: tf.TensorShape([None, x.shape[1], None, x.shape[3]]), past
         )
@@ -192,7 +180,7 @@ class Blip:
         return tf.while_loop(
             lambda ids, totals, rows, past: (tf.size(rows) > 0) & (tf.shape(ids)[1] < limit),
             step,
-            (first[:, None], totals, rows, past),
+            (ids, totals, rows, past),
             (tf.TensorShape([None, None]), anything, anything, growing),
         )[:2]
 

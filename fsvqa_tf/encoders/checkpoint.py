@@ -14,6 +14,7 @@ from fsvqa_tf.files import digest, read_json
 WEIGHTS, CONFIG, VOCABULARY = "model.safetensors", "config.json", "vocab.txt"
 SHARDS = "model-*-of-*.safetensors"
 WEIGHTS_VARIABLE = "FSVQA_WEIGHTS"
+MOST_MAPPED = 1 << 27  # bytes
 
 
 class Checkpoint:
@@ -34,16 +35,17 @@ class Checkpoint:
         self.weights = [self.file(WEIGHTS)]
         if self.folder and not self.weights[0].exists():
             self.weights = sorted(self.folder.glob(SHARDS)) or self.weights
-        self.reopen()
+        self._map()
         self.names = sorted(self._holders)
 
-    def reopen(self) -> None:
+    def _map(self) -> None:
         """Map the weights afresh, so that what has been read stops counting as memory in use."""
         try:
             files = [safe_open(path, "np") for path in self.weights]
         except (OSError, SafetensorError) as error:
             raise self.refusal(f"its {WEIGHTS} cannot be read ({error})") from error
         self._holders = {key: file for file in files for key in file.keys()}  # noqa: SIM118
+        self._bytes_read = 0
 
     def file(self, name: str) -> Path:
         """Where one of the files is, downloaded if need be."""
@@ -76,7 +78,11 @@ class Checkpoint:
 
     def read(self, name: str) -> np.ndarray:
         """A whole tensor, in float32."""
-        return self._holder(name).get_tensor(name).astype("float32", copy=False)
+        tensor = self._holder(name).get_tensor(name)
+        self._bytes_read += tensor.nbytes
+        if self._bytes_read > MOST_MAPPED:
+            self._map()
+        return tensor.astype("float32", copy=False)
 
     def slice(self, name: str) -> Any:
         """A tensor that stays on disk until it is indexed."""

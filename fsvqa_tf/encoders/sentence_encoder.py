@@ -8,7 +8,6 @@ from fsvqa_tf.encoders.bert import Bert
 from fsvqa_tf.encoders.checkpoint import Checkpoint
 from fsvqa_tf.encoders.strips import masked_mean
 from fsvqa_tf.encoders.word_pieces import WordPieces
-from fsvqa_tf.files import PathLike
 from fsvqa_tf.hardware import building_in
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
@@ -22,14 +21,12 @@ class SentenceEncoder:
         self.checkpoint = checkpoint
         with building_in("float32"):
             self.bert = Bert(checkpoint, "", "", crossed=False)
-        self.width = self.bert.shape.width
         self.pieces = WordPieces(checkpoint, self.bert.words.shape[0], self.bert.shape.length)
 
     @classmethod
-    def load(cls, source: PathLike | None = None) -> "SentenceEncoder":
-        """The published model, or the one in the folder `source`."""
-        name, revision = (REPOSITORY, REVISION) if source is None else (str(source), "")
-        return cls(Checkpoint(name, revision, "a sentence encoder"))
+    def load(cls) -> "SentenceEncoder":
+        """The published model."""
+        return cls(Checkpoint(REPOSITORY, REVISION, "a sentence encoder"))
 
     @property
     def resources(self) -> list[Any]:

@@ -32,7 +32,6 @@ class SiglipEncoder(Encoder):
         self.checkpoint = SiglipCheckpoint(name, revision)
         self.spec = self.checkpoint.spec()
         self.tower = VisionTower(self.checkpoint.read, self.checkpoint.vision)
-        self.checkpoint.reopen()
         self.built = True
 
     def call(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

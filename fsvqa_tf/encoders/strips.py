@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 from keras import ops
 
+from fsvqa_tf.hardware import on_host
 from fsvqa_tf.tensors import Tensor
 
 HIDDEN = -1e9  # A logit with this added gets a weight of exactly zero.
@@ -21,6 +22,7 @@ class Strips(NamedTuple):
     """(tokens,): each token's slot, counted through all the rows."""
 
     @classmethod
+    @on_host()
     def of(cls, owners: tf.Tensor, count: tf.Tensor) -> "Strips":
         """The strips of `count` owners, given each token's owner in any order."""
         owners = tf.cast(owners, tf.int32)
@@ -30,8 +32,9 @@ class Strips(NamedTuple):
         ranks = tf.math.invert_permutation(tf.argsort(owners, stable=True))
         slots = owners * longest + ranks - tf.gather(tf.cumsum(lengths, exclusive=True), owners)
         members = tf.math.unsorted_segment_sum(tf.range(tf.size(owners)), slots, count * longest)
-        mask = tf.sequence_mask(lengths, longest)
-        return cls(tf.reshape(members, [count, longest]), mask, slots)
+        # As int64, which can stay on a GPU.
+        members, slots = tf.cast(members, tf.int64), tf.cast(slots, tf.int64)
+        return cls(tf.reshape(members, [count, longest]), tf.sequence_mask(lengths, longest), slots)
 
     def spread(self, x: Tensor) -> Tensor:
         """(tokens, width) to (owners, longest, width)."""

@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
 from fsvqa_tf.encoders.checkpoint import VOCABULARY, Checkpoint
 from fsvqa_tf.encoders.strips import Strips
+from fsvqa_tf.hardware import on_host
 from fsvqa_tf.text.tokeniser import leading_text
 
 UNKNOWN, OPENING, CLOSING = "[UNK]", "[CLS]", "[SEP]"
@@ -51,7 +53,7 @@ class WordPieces:
         # BLIP's table has two rows beyond its vocabulary, for marks of its own.
         if min(marks) < 0 or not 0 <= rows - len(pieces) <= 2:
             raise checkpoint.refusal(f"its {VOCABULARY} is not the vocabulary of its weights")
-        unknown, self.opening, self.closing = marks
+        unknown, self.opening, self.closing = map(np.int64, marks)
         self.most = min(MOST_TOKENS, positions) - 2
         entries = tf.lookup.KeyValueTensorInitializer(
             list(ids), list(ids.values()), tf.string, tf.int64
@@ -65,22 +67,26 @@ class WordPieces:
         self.written = tf.constant(written)
         self.begins_word = tf.constant([bool(w) and not w.startswith(b"##") for w in written])
 
+    @on_host()
     def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        """Each text's int32 ids, with no marks round them. A long text is cut short."""
+        """Each text's ids, with no marks round them. A long text is cut short."""
         text = tensorflow_text.normalize_utf8(tf.strings.lower(leading_text(texts), "utf-8"), "NFD")
         text = tf.strings.regex_replace(tf.strings.regex_replace(text, SPACE, " "), UNSEEN, "")
         words = tensorflow_text.regex_split(text, f" |{ALONE}", ALONE)
-        return tf.cast(self.splitter.tokenize(words).merge_dims(1, 2)[:, : self.most], tf.int32)
+        return self.splitter.tokenize(words).merge_dims(1, 2)[:, : self.most]
 
+    @on_host()
     def sentences(self, texts: tf.Tensor) -> Sentences:
         """The texts between [CLS] and [SEP], as an encoder takes them."""
         count = tf.size(texts)
         opening, closing = (tf.fill([count, 1], mark) for mark in (self.opening, self.closing))
         ids = tf.concat([opening, self.split(texts), closing], axis=1)
-        owners = tf.cast(ids.value_rowids(), tf.int32)
+        owners = ids.value_rowids()
         strips = Strips.of(owners, count)
-        return Sentences(ids.values, strips.slots % tf.shape(strips.mask)[1], owners, strips)
+        positions = strips.slots % tf.shape(strips.mask, tf.int64)[1]
+        return Sentences(ids.values, positions, owners, strips)
 
+    @on_host()
     def join(self, ids: tf.Tensor) -> tf.Tensor:
         """Each row of ids as people would write it. Marks such as [SEP] leave no trace."""
         text = tf.strings.reduce_join(tf.gather(self.written, ids), axis=-1, separator=" ")

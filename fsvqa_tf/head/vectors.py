@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from fsvqa_tf.hardware import on_host
 from fsvqa_tf.tensors import Tensor
 from fsvqa_tf.text.tokeniser import split_words
 
@@ -80,6 +81,7 @@ def repeated(asked: Vectors, examples: Vectors, apart: Distances) -> Tensor:
     return tf.reduce_max(tf.cast(same, tf.int64) * numbers, axis=1) - 1
 
 
+@on_host()
 def words_of(text: Tensor) -> Tensor:
     """Each text's words, in lower case with a space between them."""
     return tf.strings.reduce_join(split_words(text), axis=1, separator=" ")

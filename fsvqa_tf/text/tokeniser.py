@@ -7,6 +7,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
+from fsvqa_tf.hardware import on_host
+
 SPARE_ROWS = 1024
 MAX_VOCABULARY = 30_000
 MAX_CHARACTERS = 2000
@@ -22,6 +24,7 @@ def leading_text(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.substr(text, 0, MAX_CHARACTERS, unit="UTF8_CHAR")
 
 
+@on_host()
 def split_words(questions: tf.Tensor) -> tf.RaggedTensor:
     text = tensorflow_text.case_fold_utf8(leading_text(questions))  # also NFKC
     return tensorflow_text.regex_split(text, f"{UNSPACED}|{SEPARATOR}", UNSPACED)
@@ -65,6 +68,7 @@ class Tokeniser:
             autograph=False,
         )
 
+    @on_host()
     def __call__(self, questions: tf.Tensor) -> tf.RaggedTensor:
         words = split_words(questions)[:, : self.max_words]
         return words.with_flat_values(tf.cast(self.table.lookup(words.flat_values), tf.int32))

@@ -12,6 +12,7 @@ import fsvqa_tf
 from fsvqa_tf import Answerer
 from fsvqa_tf.blip.blip import Blip
 from fsvqa_tf.cli.main import main
+from fsvqa_tf.encoders.checkpoint import Checkpoint
 from fsvqa_tf.sources.question import Question
 from tests.blip import tiny_blip
 from tests.workflows.running import refused, run
@@ -52,7 +53,7 @@ def test_with_no_lesson_it_is_blip_alone(weights, today, tmp_path, monkeypatch):
     shutil.copytree(weights / "blip-vqa-base", tmp_path / "blip")
     monkeypatch.setattr("fsvqa_tf.backbones.encoders.open_encoder", None)
     monkeypatch.setattr("fsvqa_tf.backbones.pretrained_networks.SentenceEncoder", None)
-    photo, blip = next(today.rglob("*.png")), Blip.load()
+    photo, blip = next(today.rglob("*.png")), Blip(Checkpoint(str(tmp_path / "blip"), "", "BLIP"))
     read = blip.read(blip.see([photo.read_bytes()]), [HOW_MANY], [0])
     [[own]], [[log]] = blip.propose(read)
     for source in ("pretrained", tmp_path / "blip"):

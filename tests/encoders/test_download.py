@@ -4,7 +4,7 @@ import huggingface_hub
 import kagglehub
 import pytest
 
-from fsvqa_tf.blip.blip import Blip
+from fsvqa_tf import Answerer
 from fsvqa_tf.encoders.catalogue import open_encoder
 from fsvqa_tf.encoders.sentence_encoder import SentenceEncoder
 from fsvqa_tf.errors import UserError
@@ -30,11 +30,15 @@ def test_a_refused_or_cut_download_says_what_to_do(monkeypatch, encoder, error):
     assert encoder in str(refusal.value) and str(error) in str(refusal.value)
 
 
+def blip_width():
+    return Answerer.load("pretrained").model.backbone.networks.blip.encoder.shape.width
+
+
 @pytest.mark.parametrize(
     ("width_of", "width", "name"),
     [
-        (lambda: Blip.load().width, WIDTH, "blip-vqa-base"),
-        (lambda: SentenceEncoder.load().width, WIDTH, "all-MiniLM-L6-v2"),
+        (blip_width, WIDTH, "blip-vqa-base"),
+        (lambda: SentenceEncoder.load()(["yes"]).shape[1], WIDTH, "all-MiniLM-L6-v2"),
         (lambda: open_encoder("siglip2").spec.image_dim, VISION_WIDTH, "siglip2-base-patch16-224"),
     ],
 )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from fsvqa_tf.encoders.checkpoint import Checkpoint
 from fsvqa_tf.encoders.sentence_encoder import SentenceEncoder
 from tests.blip import HEADS, VOCABULARY, tiny_sentence_encoder
 from tests.encoders.equations import Equations
@@ -14,7 +15,7 @@ def published():
 
 def test_agrees_with_numpy_in_a_saved_model(tmp_path):
     folder, module = tiny_sentence_encoder(tmp_path / "tiny"), tf.Module()
-    encoder = SentenceEncoder.load(folder)
+    encoder = SentenceEncoder(Checkpoint(str(folder), "", "a sentence encoder"))
     module.resources = encoder.resources
     signature = [tf.TensorSpec([None], tf.string)]
     module.encode = tf.function(encoder.__call__, input_signature=signature, autograph=False)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 from fsvqa_tf.blip.blip import Blip
+from fsvqa_tf.encoders.checkpoint import Checkpoint
 from fsvqa_tf.errors import UserError
 from tests.blip import VOCABULARY, tiny_blip
 from tests.photos import encoded, picture
@@ -38,7 +39,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def blip(folder):
-    return Blip.load(folder)
+    return Blip(Checkpoint(str(folder), "", "BLIP-VQA"))
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +81,6 @@ def loaded(saved):
 def test_reading_agrees_with_numpy(read, reference, states):
     for row, expected in enumerate(states):
         close(read.states[row][read.mask[row]], expected)
-        close(read.first_state[row], expected[0])
-        close(read.mean_state[row], expected.mean(0))
         [state], [first_word] = reference.decode(expected, [])
         close(read.answer_state[row], state)
         close(read.first_word[row], first_word)
@@ -111,7 +110,6 @@ def test_whole_answers_are_scored_as_in_numpy(blip, read, reference, states):
         for row, pieces in zip(index, choices.values(), strict=True)
     ]
     close(blip.score(read, list(choices), index), expected)
-    assert blip.first_tokens(list(choices)).numpy().tolist() == ids_of("yes [SEP] small 4")
 
 
 @settings(seeded, max_examples=25)
@@ -172,4 +170,4 @@ def drop_decoder(folder):
 def test_a_folder_that_is_not_whole_is_refused(tmp_path, damage, cause):
     damage(tiny_blip(tmp_path / "blip"))
     with pytest.raises(UserError, match=cause):
-        Blip.load(tmp_path / "blip")
+        Blip(Checkpoint(str(tmp_path / "blip"), "", "BLIP-VQA"))
