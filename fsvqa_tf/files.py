@@ -21,13 +21,16 @@ SCRATCH = ".fsvqa-partial"
 
 
 @contextmanager
-def scratch_for(path: Path) -> Iterator[Path]:
+def scratch_for(path: Path, sweep: bool = True) -> Iterator[Path]:
     """Yield a path of the same name in a hidden folder beside `path`, which is this writer's own.
 
     The folder is locked while in use, which tells it from one that a killed writer left.
+    Sweeping those away lists the parent, so a writer of many files calls `sweep_scratch` once
+    instead.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    sweep_scratch(path.parent, path.name)
+    if sweep:
+        sweep_scratch(path.parent, path.name)
     with ExitStack() as stack:
         while True:  # Another writer may sweep it away in the instant before it is locked.
             folder = Path(tempfile.mkdtemp(SCRATCH, _scratch_prefix(path.name), path.parent))
@@ -71,12 +74,12 @@ def put_in_place(fresh: Path, path: Path) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path, sweep: bool = True) -> Iterator[Path]:
     """Yield a scratch path for a file, which becomes `path`, or a link's target, once whole."""
     path = path.resolve()
     if path.exists() and not path.is_file():
         raise UserError(f"{path} is not an ordinary file. Name a file to write.")
-    with scratch_for(path) as fresh:
+    with scratch_for(path, sweep) as fresh:
         yield fresh
         put_in_place(fresh, path)
 
@@ -87,6 +90,19 @@ def discard(path: Path) -> None:
         if path.lstat().st_nlink == 1 and not path.is_symlink():
             os.truncate(path, 0)
         path.unlink()
+
+
+def read_bytes(path: Path) -> bytes:
+    """The contents of a file that the user named."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def storable(text: str) -> str:
+    """The text with `?` for each lone surrogate, which UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -5,9 +5,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fsvqa_tf.errors import UserError, raise_problems
-from fsvqa_tf.files import PathLike
+from fsvqa_tf.files import PathLike, storable
 from fsvqa_tf.progress import say
-from fsvqa_tf.sources.image_names import has_photo_extension, is_visible, list_files
+from fsvqa_tf.sources.image_names import (
+    check_photo_folder,
+    has_photo_extension,
+    is_visible,
+    list_files,
+)
 from fsvqa_tf.sources.question import MAX_QUESTION_CHARACTERS, Question, QuestionSet
 from fsvqa_tf.sources.text_file import tidy
 
@@ -41,7 +46,10 @@ def read_folders(folder: PathLike, questions: str | Sequence[str]) -> QuestionSe
             f"Name one of them, such as {root / labelled[deeper[-1]]}."
         )
     subfolders = {path.name for path in root.iterdir() if path.is_dir() and is_visible(path.name)}
-    if empty := subfolders - set(labelled.values()):
+    unused = subfolders - set(labelled.values())
+    if links := {name for name in unused if any(map(has_photo_extension, list_files(root / name)))}:
+        say(f"Left out the links in {root} to photos that have another answer: {_some(links)}.")
+    if empty := unused - links:
         say(f"Left out the folders of {root} that hold no photo: {_some(empty)}.")
     if loose := [name for name in names if name not in labelled]:
         say(f"Left out the photos in no subfolder of {root}, which have no answer: {_some(loose)}.")
@@ -74,13 +82,12 @@ def _texts(questions: str | Sequence[str]) -> list[str]:
 
 def _check_unicode(texts: Iterable[str], mend: str) -> None:
     """Python keeps the bytes of a name or an argument that is not UTF-8 as lone surrogates."""
-    garbled = (text for text in texts if text.encode(errors="replace").decode() != text)
+    garbled = (text for text in texts if storable(text) != text)
     raise_problems([f"{os.fsencode(text)!r} is not text in UTF-8. {mend}" for text in garbled])
 
 
 def _photos(root: Path) -> list[str]:
-    if not root.is_dir():
-        raise UserError(f"{root} is not a folder. Name the folder that holds the photos.")
+    check_photo_folder(root)
     files = [name for name in list_files(root) if Path(name).name.lower() not in CLUTTER]
     photos = [name for name in files if has_photo_extension(name)]
     others = [name for name in files if not has_photo_extension(name)]

@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from fsvqa_tf.answers.normalise import fold
+from fsvqa_tf.errors import UserError
 from fsvqa_tf.sources.question import Question
 
-# With formats that are not supported, so that such a photo is found and then refused by name.
 _EXTENSION = re.compile(r"\.(?:jpe?g|jpe|jfif|png|webp|bmp|gif|tiff?|hei[cf]|avif)$", re.IGNORECASE)
 _COCO_STEM = re.compile(r"(?:COCO_[a-z]+[0-9]{4}_)?([0-9]{12})", re.IGNORECASE)
 _COCO_FOLDER = re.compile(r"(?:train|val|test|unlabeled)20[0-9]{2}")
@@ -59,15 +59,25 @@ def at(where: str, message: str) -> str:
     return f"{where}: {message}" if where else message
 
 
+def check_photo_folder(root: Path) -> None:
+    if not root.is_dir():
+        raise UserError(f"{root} is not a folder. Name the folder that holds the photos.")
+
+
 def list_files(root: Path) -> Iterator[str]:
-    """The relative names of the visible files under a folder, in order, through links."""
-    seen = set()
+    """The relative names of the visible files under a folder, in order, through links.
+
+    Each folder is listed once, and by its own name if it has a visible one under `root`.
+    """
+    seen, top = set(), root.resolve()
     for folder, subfolders, files in os.walk(root, followlinks=True):
         path = Path(folder)
-        if path.resolve() in seen:
+        real = path.resolve()
+        own = real.relative_to(top) if real.is_relative_to(top) else None
+        if real in seen or (own and own != path.relative_to(root) and is_visible(own.as_posix())):
             subfolders.clear()
             continue
-        seen.add(path.resolve())
+        seen.add(real)
         subfolders[:] = sorted(filter(is_visible, subfolders))
         prefix = "".join(f"{part}/" for part in path.relative_to(root).parts)
         yield from (prefix + file for file in sorted(filter(is_visible, files)))

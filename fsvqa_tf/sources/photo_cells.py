@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from fsvqa_tf.files import atomic, digest
+from fsvqa_tf.files import atomic, digest, sweep_scratch
 from fsvqa_tf.sources.cells import cell_text, unspelled
 from fsvqa_tf.sources.columns import find_columns
 from fsvqa_tf.sources.reading import Reading
@@ -53,9 +53,11 @@ def read_photo_cell(value: Any, reading: Reading) -> PhotoCell:
 
 def _copied(data: bytes, name: str, reading: Reading) -> PhotoCell:
     """The copy is named by its content, and so is a photo that has no name of its own."""
-    reading.images = platformdirs.user_cache_path("fsvqa-tf").absolute() / "photos"
+    if reading.images is None:
+        reading.images = platformdirs.user_cache_path("fsvqa-tf").absolute() / "photos"
+        sweep_scratch(reading.images)
     path = reading.images / digest(data)
     if reading.need_photos and not (path.is_file() and path.stat().st_size == len(data)):
-        with atomic(path) as scratch:
+        with atomic(path, sweep=False) as scratch:
             scratch.write_bytes(data)
     return PhotoCell(name or path.name, str(path))

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fsvqa_tf.errors import UserError, raise_problems
-from fsvqa_tf.files import PathLike, digest
+from fsvqa_tf.files import PathLike, digest, read_bytes
 from fsvqa_tf.progress import progress, say
-from fsvqa_tf.sources.image_names import NameIndex, at, first_places, list_files
+from fsvqa_tf.sources.image_names import NameIndex, at, check_photo_folder, first_places, list_files
 from fsvqa_tf.sources.pixels import check_contents
 from fsvqa_tf.sources.question import Question
 
@@ -23,10 +23,7 @@ class Photo:
 
 def check_photo(path: Path) -> Photo:
     """Make sure that a photo can be decoded to its end."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    data = read_bytes(path)
     check_contents(data, str(path))
     return Photo(path, digest(data))
 
@@ -40,8 +37,7 @@ def find_photos(
     that fits several photos is still refused, and so is a folder with no usable photo.
     """
     root = Path(folder)
-    if not root.is_dir():
-        raise UserError(f"{root} is not a folder. Name the folder that holds the photos.")
+    check_photo_folder(root)
     places = first_places(questions)
     problems: list[str] = []
     bad = [] if skip_bad else problems

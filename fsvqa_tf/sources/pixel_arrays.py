@@ -11,8 +11,11 @@ OVERSHOOT = 0.1  # Bicubic resizing leaves floats a little outside their range.
 DIMMEST = 16  # Fractions that peak between 1 and this are on some other scale than 0 to 255.
 
 
-def eight_bits(pixels: Any, name: str) -> np.ndarray:
-    """uint8 (height, width) or (height, width, channels), from 0-1, 0-255 or 0-65,535."""
+def eight_bits(pixels: Any, name: str, bits: int | None = None) -> np.ndarray:
+    """uint8 (height, width) or (height, width, channels), from 0-1, 0-255 or 0-65,535.
+
+    The values tell the range only where neither a file's `bits` nor the type uint16 does.
+    """
     array = _laid_out(pixels, name)
     if array.dtype == np.uint8:
         return array
@@ -20,8 +23,10 @@ def eight_bits(pixels: Any, name: str) -> np.ndarray:
         return array.astype(np.uint8) * 255
     values = array.astype(np.float32)
     white = _white(values, array.dtype.kind in "iu", name)
-    # Sixteen bits keep their top eight, as they do when a PNG is decoded.
-    scaled = values // 256 if white == 65535 else np.rint(values * (255 / white))
+    if not bits and (white == 65535 or array.dtype.type is np.uint16):
+        bits = 16
+    # Deep pixels keep their top eight bits, as they do when a PNG is decoded.
+    scaled = values // 2 ** (bits - 8) if bits else np.rint(values * (255 / white))
     return scaled.clip(0, 255).astype(np.uint8)
 
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +11,10 @@ import numpy as np
 import pillow_heif
 from numpy.typing import ArrayLike
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
 
 from fsvqa_tf.errors import UserError
-from fsvqa_tf.files import PathLike
+from fsvqa_tf.files import PathLike, read_bytes
 from fsvqa_tf.sources.jpeg_end import with_end_marker
 from fsvqa_tf.sources.pixel_arrays import eight_bits
 
@@ -22,12 +22,8 @@ PhotoSource = PathLike | bytes | IO[bytes] | Image.Image | ArrayLike
 MAX_PIXELS = 120_000_000
 UNNAMED = "The photo"
 # Pillow's JPEG includes MPO, the JPEG with a preview that phones write.
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF")
 DEEP_MODES = ("I", "F")  # Pillow's `convert` clips these to 0-255, where it should scale them.
-
-pillow_heif.register_heif_opener()
-# Pillow warns from 89 million pixels, which is below what phones take and below our own limit.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def open_picture(source: PhotoSource) -> Image.Image:
@@ -60,13 +56,7 @@ def as_png(contents: bytes | Image.Image, name: str) -> bytes:
 def check_contents(data: bytes, name: str) -> None:
     """Make sure that a photo can be decoded to its end."""
     with _reading(name):
-        image = _open(data, name)
-        image.draft(None, (1, 1))  # A JPEG is then decoded at an eighth of its size.
-        try:
-            image.load()
-        except OSError:
-            if not with_end_marker(data):
-                raise
+        image = _loaded(data, name, draft=True)
         if image.mode in DEEP_MODES:
             eight_bits(np.asarray(image), name)
 
@@ -76,12 +66,9 @@ def _contents(source: Any) -> bytes | Image.Image:
     if isinstance(source, Image.Image):
         return source
     if isinstance(source, str | os.PathLike):
-        try:
-            return Path(source).read_bytes()
-        except FileNotFoundError as error:
-            raise UserError(f"There is no photo {name}. Check the path.") from error
-        except OSError as error:
-            raise UserError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+        if not os.path.lexists(source):
+            raise UserError(f"There is no photo {name}. Check the path.")
+        return read_bytes(Path(source))
     if hasattr(source, "read"):
         return _read(source, name)
     if hasattr(source, "detach"):  # a PyTorch tensor, which may be on a GPU
@@ -108,24 +95,45 @@ def _read(file: Any, name: str) -> bytes:
 def _picture(contents: bytes | Image.Image, name: str) -> Image.Image:
     """Upright, in 8-bit RGB, or RGBA if it has transparency."""
     with _reading(name):
-        if isinstance(contents, bytes):
-            image = _open(contents, name)
-            try:
-                image.load()
-            except OSError:
-                if not (whole := with_end_marker(contents)):
-                    raise
-                image = _open(whole, name)
-        else:
-            image = _within_limit(contents, name)
-        image = ImageOps.exif_transpose(image)
+        stored = _loaded(contents, name) if isinstance(contents, bytes) else contents
+        image = ImageOps.exif_transpose(_within_limit(stored, name))
         if image.mode.startswith(DEEP_MODES):
-            image = Image.fromarray(eight_bits(np.asarray(image), name))
+            image = Image.fromarray(eight_bits(np.asarray(image), name, _stated_bits(stored)))
         return image.convert("RGBA" if image.has_transparency_data else "RGB")
 
 
+def _stated_bits(image: Image.Image) -> int | None:
+    """A TIFF's depth, from 9 to 16 bits. A 12-bit camera may state it as the greatest value."""
+    tags = getattr(image, "tag_v2", {})
+    bits, greatest = (tags.get(tag, (0,))[0] for tag in (Tag.BitsPerSample, Tag.MaxSampleValue))
+    if image.mode == "F" or not 8 < bits <= 16:
+        return None
+    return next((fewer for fewer in range(9, bits) if greatest == 2**fewer - 1), bits)
+
+
+def _loaded(data: bytes, name: str, draft: bool = False) -> Image.Image:
+    """Decoded to its end. As a `draft`, a JPEG is decoded at an eighth of its size."""
+    image = _open(data, name)
+    if draft:
+        image.draft(None, (1, 1))
+    try:
+        image.load()
+    except OSError:
+        if not (whole := with_end_marker(data)):
+            raise
+        return _open(whole, name)
+    return image
+
+
 def _open(data: bytes, name: str) -> Image.Image:
-    image = _within_limit(Image.open(io.BytesIO(data), formats=FORMATS), name)
+    try:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+    except UnidentifiedImageError:
+        if not pillow_heif.is_supported(data):
+            raise
+        # Registering this plugin with Pillow would change the whole process.
+        image = pillow_heif.HeifImageFile(io.BytesIO(data))
+    _within_limit(image, name)
     if image.format == "WEBP" and getattr(image, "is_animated", False):
         raise UserError(f"{name} is an animated WebP. Save one frame of it as a photo.")
     return image

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -10,7 +11,7 @@ from fsvqa_tf.destinations import check_file
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.files import PathLike, atomic
 from fsvqa_tf.progress import say
-from fsvqa_tf.sources.question import Question, QuestionSet, Row
+from fsvqa_tf.sources.question import Question, QuestionSet
 from fsvqa_tf.sources.spreadsheets import SUFFIXES, check_table_path, write_table
 
 HEADINGS = ("file", "question", "answer", "score")
@@ -38,10 +39,10 @@ class Layout(NamedTuple):
     question: str
     answer: str
 
-    def key(self, question: Row) -> int | str:
+    def key(self, question: Question) -> int | str:
         """What stands for a question in the results."""
         if self.question == "image":
-            return question.image if isinstance(question, Question) else ""
+            return question.image
         return str(question.id) if self.question == "questionId" else question.id
 
     def tells_apart(self, questions: Sequence[Question]) -> bool:
@@ -81,14 +82,14 @@ def write_results(
     path = Path(path)
     check_results_path(path, asked, layout)
     if path.suffix.lower() in SUFFIXES:
-        write_table(path, *results_table(asked, results), OPTIONAL_HEADINGS)
+        write_table(path, *_table(asked, results), OPTIONAL_HEADINGS)
         return
     if chosen := _layout(asked, layout):
         pairs = zip(asked.questions, results, strict=True)
         headings: Sequence[str] = chosen
         rows = [[chosen.key(question), result.answer] for question, result in pairs]
     else:
-        headings, rows = results_table(asked, results)
+        headings, rows = _table(asked, results)
     body = json.dumps([dict(zip(headings, row, strict=True)) for row in rows], ensure_ascii=False)
     with atomic(path) as scratch:
         scratch.write_bytes(_sealed(body.encode()))
@@ -99,25 +100,19 @@ def write_results(
         )
 
 
-def results_table(
-    asked: QuestionSet, results: Sequence[Result]
-) -> tuple[list[str], list[list[Any]]]:
-    """The headings and rows of the results as a table, for `table_bytes` or `write_table`."""
-    pairs = list(zip(asked.questions, results, strict=True))
-    headings = list(HEADINGS)
-    rows: list[list[Any]] = [
-        [q.image, q.text, r.answer, round(float(r.score), 4)] for q, r in pairs
+def _table(asked: QuestionSet, results: Sequence[Result]) -> tuple[list[str], list[list[Any]]]:
+    """The headings, and a row for each result."""
+    rows = [
+        [q.image, q.text, r.answer, round(float(r.score), 4), q.id, _lessons(r)]
+        for q, r in zip(asked.questions, results, strict=True)
     ]
-    more: dict[str, list[Any]] = {}
-    if asked.format != "folders":
-        more["question_id"] = [question.id for question in asked.questions]
-    if any(lessons := [" ".join(map(str, getattr(r, "lessons", ()))) for r in results]):
-        more["lessons"] = lessons
-    for heading, cells in more.items():
-        headings.append(heading)
-        for row, cell in zip(rows, cells, strict=True):
-            row.append(cell)
-    return headings, rows
+    shown = [True] * len(HEADINGS) + [asked.format != "folders", any(map(_lessons, results))]
+    headings = list(compress(HEADINGS + OPTIONAL_HEADINGS, shown))
+    return headings, [list(compress(row, shown)) for row in rows]
+
+
+def _lessons(result: Result) -> str:
+    return " ".join(map(str, getattr(result, "lessons", ())))
 
 
 def _layout(asked: QuestionSet, name: str | None) -> Layout | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fsvqa_tf.destinations import check_file
 from fsvqa_tf.errors import UserError
-from fsvqa_tf.files import PathLike, atomic, digest
+from fsvqa_tf.files import PathLike, atomic, digest, storable
 
 Cell = str | int | float | None
 SUFFIXES = (".csv", ".xlsx")
@@ -106,7 +106,7 @@ def _workbook_bytes(table: Sequence[Sequence[Cell]]) -> bytes:
         width = min(60, 3 + max(len(str(cell)) for cell in column))
         sheet.column_dimensions[get_column_letter(number)].width = width
     for row in table:
-        cells = [WriteOnlyCell(sheet, _storable(value)) for value in row]
+        cells = [WriteOnlyCell(sheet, _sheet_value(value)) for value in row]
         for cell in cells:
             if isinstance(cell.value, str):
                 cell.data_type, cell.number_format = "s", "@"  # Even after someone edits it.
@@ -117,10 +117,9 @@ def _workbook_bytes(table: Sequence[Sequence[Cell]]) -> bytes:
     return file.getvalue()
 
 
-def _storable(value: Cell) -> Cell:
+def _sheet_value(value: Cell) -> Cell:
     if isinstance(value, str):
-        text = value.encode(errors="replace").decode()
-        return _UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", text) or None
+        return _UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", storable(value)) or None
     return str(value) if isinstance(value, int) and abs(value) >= EXACT_BELOW else value
 
 

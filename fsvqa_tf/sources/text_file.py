@@ -7,6 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from fsvqa_tf.errors import UserError
+from fsvqa_tf.files import read_bytes
 
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
@@ -33,10 +34,7 @@ _NOT_WESTERN = re.compile(
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """Unicode, or the Western text that Excel saves. Any other `encoding` must be named."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    data = read_bytes(path)
     stated = data.startswith(_BYTE_ORDER_MARKS)
     codec = encoding if encoding and not stated else json.detect_encoding(data)
     try:
@@ -44,7 +42,8 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     except (LookupError, UnicodeError) as error:
         raise UserError(f"There is no text encoding {encoding!r}. Check --encoding.") from error
     try:
-        return data.decode(codec)
+        # Files that were joined together each bring their byte order mark.
+        return data.decode(codec).replace("\n\ufeff", "\n").replace("\r\ufeff", "\r")
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(codec, "replace")
         if b"\0" in data and not (stated or encoding):

@@ -1,6 +1,7 @@
 """Pretrained word vectors, from a GloVe or fastText text file or a spaCy pipeline."""
 
 import io
+import posixpath
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from fsvqa_tf.errors import UserError, raise_problems
 from fsvqa_tf.sources.archives import ARCHIVES, DAMAGE, Member, members
 from fsvqa_tf.sources.regions import HALF_MAX
 
+COMMONEST_WORDS = 50_000
 # The components of spaCy's published pipelines, which take long to load and hold no word vectors.
 _COMPONENTS = "tok2vec tagger morphologizer parser senter attribute_ruler lemmatizer ner"
 
@@ -39,19 +41,18 @@ class WordTable:
 
 
 class _Selection:
-    """Gathers the first `keep` words and the needed ones. Sources list common words first."""
+    """Gathers the commonest words and the needed ones. Sources list common words first."""
 
-    def __init__(self, needed: Collection[str], keep: int) -> None:
-        self._keep = keep
+    def __init__(self, needed: Collection[str]) -> None:
         self._vectors: dict[str, np.ndarray] = {}
         self._open = set(map(fold, needed))  # Not met yet, or met only with capitals.
 
     @property
     def finished(self) -> bool:
-        return len(self._vectors) >= self._keep and not self._open
+        return len(self._vectors) >= COMMONEST_WORDS and not self._open
 
     def wants(self, word: str) -> bool:
-        return len(self._vectors) < self._keep or fold(word) in self._open
+        return len(self._vectors) < COMMONEST_WORDS or fold(word) in self._open
 
     def add(self, word: str, vector: np.ndarray) -> None:
         key = fold(word)
@@ -66,13 +67,13 @@ class _Selection:
         return WordTable(list(self._vectors), vectors)
 
 
-def read_word_vectors(source: str, needed: Collection[str] = (), keep: int = 50_000) -> WordTable:
-    """The `keep` commonest words and the `needed` ones. A lower-case entry beats a capitalised one.
+def read_word_vectors(source: str, needed: Collection[str] = ()) -> WordTable:
+    """The commonest words and the `needed` ones. A lower-case entry beats a capitalised one.
 
     `source` is a text file, an archive with one, a path into an archive
     (glove.6B.zip/glove.6B.300d.txt), or a spaCy pipeline's name or folder.
     """
-    selection = _Selection(needed, keep)
+    selection = _Selection(needed)
     path = Path(source)
     file = next((each for each in (path, *path.parents) if each.is_file()), None)
     if file is None:
@@ -80,18 +81,23 @@ def read_word_vectors(source: str, needed: Collection[str] = (), keep: int = 50_
     try:
         inner = _only_text_file(file) if file == path else path.relative_to(file).as_posix()
         for member in members(file.parent, file.name):
-            if member.stored_name == inner:
+            if _inner_path(member) == inner:
                 return _read_text(member, selection)
     except DAMAGE as error:
         raise UserError(f"Cannot read {file} ({error}). Fetch it again.") from error
     raise UserError(f"{file} holds no {inner}. Check the path.")
 
 
+def _inner_path(member: Member) -> str:
+    """As it follows the archive's own path. A tar file's names may begin with `./` or `/`."""
+    return posixpath.normpath(member.stored_name).lstrip("/")
+
+
 def _only_text_file(file: Path) -> str:
     if not file.name.lower().endswith(ARCHIVES):
         return file.name
     names = [
-        member.stored_name
+        _inner_path(member)
         for member in members(file.parent, file.name)
         if member.name.endswith((".txt", ".vec"))
     ]

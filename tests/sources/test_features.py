@@ -241,3 +241,23 @@ def test_paths_without_features(tmp_path):
     (tmp_path / "train_imgid2idx.pkl").unlink()
     with pytest.raises(UserError, match=r"train_imgid2idx\.pkl is missing"):
         open_features(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "shape", [(36, 1024), (36, 512), (64, 768), (196, 512), (100, 2048), (128, 2048)]
+)
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_an_npz_with_no_boxes_either_way_round(tmp_path, shape, turn):
+    np.savez(tmp_path / "9.npz", x=turn(np.ones(shape, np.float32)))
+    ((_, features),) = open_features(tmp_path).read(["9"])
+    assert features.regions.shape == shape
+
+
+def test_an_npz_whose_shape_does_not_tell_its_regions(tmp_path):
+    x = np.ones((768, 256), np.float32)
+    np.savez(tmp_path / "9.npz", x=x)
+    with pytest.raises(UserError, match="768 regions or 256, and needs `boxes` or `num_boxes`"):
+        open_features(tmp_path)
+    for count, dim in (x.shape, x.T.shape):
+        np.savez(tmp_path / "9.npz", x=x, num_boxes=count)
+        assert open_features(tmp_path).dim == dim

@@ -64,3 +64,12 @@ def test_the_folder_that_unpacking_adds(tmp_path):
 def test_folders_that_cannot_be_labels(tmp_path, names, questions, message):
     with pytest.raises(UserError, match=message):
         read_folders(tree(tmp_path / "photos", *names), questions)
+
+
+def test_a_link_takes_no_folders_answer(tmp_path, capsys):
+    root = tree(tmp_path / "p", "fanta/1.jpg", "fanta/back/2.jpg", ".store/3.jpg", "../far/4.jpg")
+    links = {"best": "fanta", "back": "fanta/back", "cola": ".store", "tea": "../far"}
+    for name, target in links.items():
+        (root / name).symlink_to(target)
+    assert list(labels(root).values()) == ["cola", "fanta", "fanta", "tea"]
+    assert "have another answer: back, best." in capsys.readouterr().err

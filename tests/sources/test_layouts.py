@@ -223,6 +223,18 @@ def test_photos_inside_a_table_are_told_apart_by_their_content(tmp_path):
         assert [q.answers for q in asked.questions] == [("yes",), ("no",)]
 
 
+def test_the_photos_cache_is_listed_once_a_reading(tmp_path, monkeypatch):
+    cells = (base64.b64encode(encoded(picture(seed=seed), "PNG")).decode() for seed in range(3))
+    path = save(tmp_path, [{"image": cell, "question": "Q", "answer": "x"} for cell in cells])
+    listed, glob = [], Path.glob
+    monkeypatch.setattr(Path, "glob", lambda at, *more: listed.append(at) or glob(at, *more))
+    folder = read_questions(path).images
+    assert listed.count(folder) == 1
+    (left := folder / ".a.killed.fsvqa-partial").mkdir()
+    read_questions(path)
+    assert not left.exists()
+
+
 def test_parquet_that_names_its_photos(tmp_path):
     rows = [
         {"image": {"bytes": None, "path": i}, "question": q, "answers": [a]} for i, q, a in ROWS

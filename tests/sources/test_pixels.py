@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -43,6 +45,29 @@ def test_deep_pixels_are_scaled_to_8_bits(scale):
     assert_shows(encoded(Image.fromarray(grey), "TIFF"), GREY)
     for source in (colour, colour[None], np.moveaxis(colour, 2, 0), colour.tolist()):
         assert_shows(source, COLOUR)
+
+
+@pytest.mark.parametrize(("peak", "shown"), [(250, 0), (260, 1), (4095, 15), (65535, 255)])
+def test_16_bits_are_scaled_alike_however_dark_the_photo(peak, shown):
+    deep = np.array([[0, peak]], "uint16")
+    for source in (deep, *(encoded(Image.fromarray(deep), kind) for kind in ("TIFF", "PNG"))):
+        assert_shows(source, np.array([[0, shown]], "uint8"))
+
+
+@pytest.mark.parametrize(("peak", "shown"), [(250, 15), (4095, 255)])
+def test_a_tiff_that_states_12_bits(peak, shown):
+    image = Image.fromarray(np.array([[0, peak]], "uint16"))
+    assert_shows(encoded(image, "TIFF", tiffinfo={281: 4095}), np.array([[0, shown]], "uint8"))
+
+
+def test_reading_heic_changes_nothing_in_the_process():
+    code = (
+        "import sys, warnings; from PIL import Image; "
+        "from fsvqa_tf.sources.pixels import open_picture; "
+        "assert open_picture(sys.stdin.buffer.read()).size == (90, 60); "
+        "assert 'HEIF' not in Image.OPEN and 'Bomb' not in str(warnings.filters)"
+    )
+    subprocess.run([sys.executable, "-c", code], input=turned(RGB, 6, "HEIF"), check=True)
 
 
 def test_floats_that_overshoot_a_little_are_clipped():

@@ -1,3 +1,4 @@
+import csv
 import datetime
 import json
 import unicodedata
@@ -33,6 +34,10 @@ SAVED = {
     "headings.csv": as_csv([[" Image Name", "QUESTION ", "Answer"], *ROWS]),
     "titled.csv": '"Spring" survey\n\n' + as_csv([HEADER, [], ROWS[0], ["", " ", ""], *ROWS[1:]]),
     "joined.csv": as_csv([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "joined-marks.csv": "".join(
+        "\ufeff" + as_csv([HEADER, *rows], quoting=csv.QUOTE_ALL) for rows in (ROWS[:2], ROWS[2:])
+    ),
+    "joined-marks.jsonl": "".join(f"\ufeff{json.dumps(row)}\n" for row in OBJECTS),
     "pandas.csv": as_csv([["", *HEADER], *([i, *row] for i, row in enumerate(ROWS))]),
     "list.json": json.dumps(OBJECTS, indent=1).encode("utf-16"),
     "wrapped.json": json.dumps({"tags": ["x"], "questions": OBJECTS}),

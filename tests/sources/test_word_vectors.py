@@ -1,10 +1,13 @@
 import gzip
+import io
+import tarfile
 import zipfile
 
 import numpy as np
 import pytest
 
 from fsvqa_tf.errors import UserError
+from fsvqa_tf.sources import word_vectors
 from fsvqa_tf.sources.word_vectors import read_word_vectors
 from tests.data import real
 
@@ -12,7 +15,9 @@ TEXT = "The 1 1\n. . . 2 2\nParis 3 3\nthe 4 4\nzebra 5 5\nTHE 6 6\nokapi 7 7\np
 
 
 def check(source):
-    table = read_word_vectors(str(source), needed=["Okapi", "absent"], keep=3)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(word_vectors, "COMMONEST_WORDS", 3)
+        table = read_word_vectors(str(source), needed=["Okapi", "absent"])
     assert table.words == ["the", ". . .", "paris", "okapi"]
     assert table.vectors.dtype == np.float16
     found = table.lookup(["THE", "paris", "okapi", "zebra", ". . ."])
@@ -38,6 +43,19 @@ def test_zip_with_one_file_or_several(tmp_path):
     with pytest.raises(UserError, match="Choose one"):
         read_word_vectors(str(path))
     check(path / "2d.txt")
+
+
+@pytest.mark.parametrize("start", ["./", "/"])
+def test_the_path_that_is_advised_for_a_tar_can_be_read(tmp_path, start):
+    path = tmp_path / "g.tar"
+    with tarfile.open(path, "w") as tar:
+        for name, text in {"a.txt": "the 1\n", "b.txt": TEXT}.items():
+            entry = tarfile.TarInfo(start + name)
+            entry.size = len(text)
+            tar.addfile(entry, io.BytesIO(text.encode()))
+    with pytest.raises(UserError, match=r"as in .*g\.tar/b\.txt"):
+        read_word_vectors(str(path))
+    check(path / "b.txt")
 
 
 def test_spacy_pipeline(tmp_path):
