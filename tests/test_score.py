@@ -58,3 +58,16 @@ def test_loads_no_heavy_library(table):
         "assert not {'tensorflow', 'keras', 'spacy', 'nltk'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, table], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("r.json", '[{"question_id": 12.0, "answer": "x"}, {"question_id": "012", "answer": "y"}]'),
+        ("r.csv", "question_id,answer\n12.0,x\n012,y"),
+    ],
+)
+def test_ids_in_results_are_read_as_the_questions_are(tmp_path, name, content):
+    (questions := tmp_path / "q.csv").write_text("qid,image,question,answer\n12,a,Q,x\n012,b,Q,y")
+    (tmp_path / name).write_text(content)
+    assert score(tmp_path / name, questions)["overall"] == 100

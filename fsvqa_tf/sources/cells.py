@@ -26,6 +26,14 @@ _TOKEN = re.compile(
 _SPELLED = re.compile(r"""(?:array\()?[\[{(][\s\[{(]*(?:u?['"]|np\.|(?:None|nan|null)\b)|\[\]$""")
 WEIGHT_KEYS = frozenset({"score", "weight", "count", "votes"})
 _ANSWER_KEYS = ("answer", "answers", "text", "choices", "label", "labels", "value")
+_CORRECT_KEYS = ("correct", "is_correct", "isCorrect")
+# What an object may say about its answer, as in {"label": 2, "annotator_id": 7}.
+_DETAIL = re.compile(
+    r"(?:.*_)?(?:id|idx|index|conf|confidence|score|weight|count|votes|prob|probability|correct"
+    r"|start|end|min|max|time|timestamp|annotator|worker|rater|user)|.*(?:Id|ID|Correct)"
+)
+_COUNT = re.compile(r"[0-9.]+")
+_WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})(?:\.0)?")
 _MOST_VOTES = 1000
 _NUMERIC = (int, float, Decimal)
 
@@ -63,6 +71,13 @@ def cell_text(value: Any) -> str:
     raise ValueError(f"{value!r:.60} is not one text or number. Several go under `answers`.")
 
 
+def id_in(value: Any) -> int | str:
+    """12 in a CSV file, 12 in JSON and pandas's 12.0 are the same id, but 012 is another."""
+    name = cell_text(value)
+    number = _WHOLE_NUMBER.fullmatch(name)
+    return int(number[1]) if number else name
+
+
 def unspelled(value: Any) -> Any:
     """The list or dict that a cell spells, as JSON, pandas or NumPy writes it; else the cell."""
     if isinstance(value, str) and _SPELLED.match(cell := value.strip()) and cell[-1] in "]})":
@@ -70,14 +85,14 @@ def unspelled(value: Any) -> Any:
     return value
 
 
-def items(value: Any, separators: str = "|;") -> list[Any]:
+def items(value: Any) -> list[Any]:
     """The entries of a list, of a cell that spells one, or of `a | b`."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         value = _parse(value.strip())
     value = unspelled(value)
     if isinstance(value, list):
         return value
-    return [value] if isinstance(value, dict) else re.split(f"[{separators}]", cell_text(value))
+    return [value] if isinstance(value, dict) else re.split("[|;]", cell_text(value))
 
 
 def answers_in(value: Any) -> Answers:
@@ -97,24 +112,58 @@ def answers_in(value: Any) -> Answers:
     return Answers(tuple(text for part in parts for text in part.texts))
 
 
+def several_in(value: Any) -> Answers:
+    """The answers in a cell that is meant to hold several."""
+    entries = items(value := unspelled(value))
+    if isinstance(value, dict) and len(value) == 1 and _all_numbers(value):
+        ((key, number),) = value.items()
+        if key in _ANSWER_KEYS and not key.startswith("answer"):
+            raise _votes_or_answer(value, key, number)
+    return answers_in(entries)
+
+
+def _all_numbers(value: dict[str, Any]) -> bool:
+    return all(_COUNT.fullmatch(str(number)) for number in value.values())
+
+
+def _votes_or_answer(value: dict[str, Any], key: str, number: Any) -> ValueError:
+    return ValueError(
+        f"{value!r:.60} may be votes for {key!r}, or the answer {number}. "
+        f'Write [["{key}", {number}], ...] for votes, or the answer alone.'
+    )
+
+
+def _is_tally(value: dict[str, Any], key: str | None) -> bool:
+    """Whether each key is an answer with its number, though one may look like a usual `key`."""
+    if not (numbers := _all_numbers(value)) or not key:
+        return numbers
+    details = [bool(_DETAIL.fullmatch(other)) for other in value if other != key]
+    if key.startswith("answer") or all(details):
+        return False
+    if any(details):
+        raise _votes_or_answer(value, key, value[key])
+    return True
+
+
 def _weighted(item: Any) -> Sequence[Any]:
     """An answer and its weight, from `["plum", 3]` or `{"answer": "plum", "count": 3}`."""
     if isinstance(item, dict) and (weights := sorted(WEIGHT_KEYS & item.keys())):
         item = [next((item[key] for key in _ANSWER_KEYS if key in item), None), item[weights[0]]]
     paired = isinstance(item, list) and len(item) == 2 and isinstance(item[0], str)
-    return item if paired and re.fullmatch(r"[0-9.]+", str(item[1])) else ()
+    return item if paired and _COUNT.fullmatch(str(item[1])) else ()
 
 
 def _in_dict(value: dict[str, Any]) -> Answers:
     """Answers under a usual key, answers beside their weights, or a weight for each answer."""
-    if any(value.get(flag) in (False, "false") for flag in ("correct", "is_correct", "isCorrect")):
-        return Answers()  # A quiz's wrong choice.
     texts, weights = list(value), list(value.values())
     key = next((key for key in _ANSWER_KEYS if key in value), None)
-    if beside := value.get("weights", value.get("scores")):
-        texts, weights = value.get(key or "ids") or [], beside
-    elif key:
-        return answers_in(value[key])
+    if not _is_tally(value, key):
+        if any(value.get(flag) in (False, "false") for flag in _CORRECT_KEYS):
+            return Answers()  # A quiz's wrong choice.
+        if beside := value.get("weights", value.get("scores")):
+            texts, weights = value.get(key or "ids") or [], beside
+        elif key:
+            return answers_in(value[key])
     try:
         pairs = [(cell_text(t), float(w)) for t, w in zip(texts, weights, strict=True) if float(w)]
         if all(0 < weight <= 1 for _, weight in pairs):

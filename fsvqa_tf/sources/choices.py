@@ -1,11 +1,13 @@
 """Which choice a multiple-choice row's answer means. One reading must suit the whole table."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
+from statistics import mode
 
 from fsvqa_tf.answers.normalise import fold
 from fsvqa_tf.sources.cells import Answers
-from fsvqa_tf.sources.columns import KEY_FIELDS
+from fsvqa_tf.sources.columns import ANSWER_FIELDS, KEY_FIELDS
 from fsvqa_tf.sources.rows import Draft, heading_of
 
 Way = Callable[[str, Sequence[str]], str]
@@ -72,6 +74,13 @@ def resolve_choices(drafts: Sequence[Draft], problems: list[str]) -> None:
             and heading_of(draft, "correct").endswith("answer")
         ):
             draft.answers = Answers((draft.key,))
+    if corrected := next(filter(_is_corrected, drafts), None):
+        own, other = _answer_heading(corrected), corrected.fields["correct"][0]
+        problems.append(
+            f"{corrected.where}: the answer is {corrected.answers.texts[0]!r:.60}, but `{other}` "
+            f"says {corrected.key!r:.60}. Put the right answers in one column, and name it: "
+            f"--columns answer={shlex.quote(other)} or --columns answer={shlex.quote(own)}."
+        )
     rows = [draft for draft in drafts if draft.choices and _marks(draft)]
     if not rows:
         return
@@ -106,6 +115,21 @@ def resolve_choices(drafts: Sequence[Draft], problems: list[str]) -> None:
         _resolve(row, way if fits[way] or way is _beside else by_text)
 
 
+def _is_corrected(draft: Draft) -> bool:
+    """Whether a row with no choices has an answer, and a cell that gives another or denies it."""
+    if draft.choices or not draft.key or draft.answers.texts in ((), (draft.key,)):
+        return False
+    heading = heading_of(draft, "correct")
+    if heading == "correct" and _bare(draft.key) in ("yes", "y", "1", "1.0"):
+        return False
+    agrees = all(by_text(text, draft.answers.texts) for text in draft.key.split(" | "))
+    return (heading == "correct" or heading.endswith("answer")) and not agrees
+
+
+def _answer_heading(draft: Draft) -> str:
+    return next(",".join(draft.fields[field]) for field in ANSWER_FIELDS if field in draft.fields)
+
+
 def _fits(way: Way, draft: Draft) -> bool:
     """Some annotators may stray from the choices, but a row of indices has nothing else."""
     found = (way(mark, draft.choices) for mark in _marks(draft))
@@ -128,8 +152,7 @@ def _resolve(draft: Draft, way: Way) -> None:
     marks = _marks(draft)
     if way is _beside and not any(by_text(mark, draft.choices) for mark in marks):
         # In order of their text, so that a choice's place does not give the answer away.
-        commonest = max(marks, key=marks.count)
-        draft.choices = tuple(sorted((*draft.choices, commonest), key=fold))
+        draft.choices = tuple(sorted((*draft.choices, mode(marks)), key=fold))
     meant = [way(mark, draft.choices) or by_text(mark, draft.choices) for mark in marks]
     if not any(meant):
         draft.answer_fault = (

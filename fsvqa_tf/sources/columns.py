@@ -32,7 +32,7 @@ HEADINGS = {
     "choices": "choices multiplechoices options answerchoices answeroptions candidates "
     "distractors wronganswers incorrectanswers",
     "correct": "correctanswer correctchoice correctoption correctindex correctidx answerindex "
-    "answeridx answerlabel answerletter answerkey rightanswer correct",
+    "answeridx answerlabel answerletter answerkey rightanswer correctedanswer correct",
     "index0": "correctchoiceidx",
     "index1": "",
     "id": "questionid qid id qaid",

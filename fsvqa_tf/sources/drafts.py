@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
+
+import msgspec
 
 from fsvqa_tf.answers.normalise import fold
 from fsvqa_tf.progress import say
@@ -19,21 +21,27 @@ AGREEMENT = 0.1
 STRAYS = 0.02
 """Up to this share of answers may look like lists by chance."""
 _SEVERAL = re.compile(r"""^\[(?:['"]|[-0-9.\s]+\]$|[^,]*+,.*\]$)|[\w)](?:#[^\W\d]| ?\| ?\w)""")
+_EITHER_FILE = (
+    *("image", "photo", "literal", "numbered", "single", "choices", "key", "annotator"),
+    *("answer_type", "question_type", "answer_fault"),
+)
 
 
-def join_answers(tables: Iterable[list[Draft]], reading: Reading) -> None:
-    """Move the rows that have only an id and an answer to the questions with those ids."""
+def join_answers(tables: Collection[list[Draft]], reading: Reading) -> None:
+    """Move the rows that have only an id and an answer to the questions with those ids.
+
+    The result is what one table with the columns of both would give.
+    """
     given: dict[int | str, list[Draft]] = defaultdict(list)
-    asked: list[Draft] = []
+    asked = False
     for drafts in tables:
         for draft in drafts:
             if _only_answers(draft):
                 given[draft.id].append(draft)
         drafts[:] = [draft for draft in drafts if not _only_answers(draft)]
-        asked += drafts
-    for draft in asked if given else ():
-        if not draft.answers.texts and draft.id != NO_ID and draft.id in given:
-            _pool(draft, given.pop(draft.id))
+        asked = asked or any(draft.fields for draft in drafts)
+    for drafts in tables if given else ():
+        drafts[:] = [joined for draft in drafts for joined in _with_answers(draft, given)]
     left = [rows[0] for rows in given.values()]
     if left and not asked:
         reading.problems.append(f"{left[0].where}: {lacks('question', reading.headings)}")
@@ -64,11 +72,26 @@ def _only_answers(draft: Draft) -> bool:
     return not (draft.fault or "question" in draft.fields or draft.shared_id)
 
 
+def _with_answers(draft: Draft, given: dict[int | str, list[Draft]]) -> list[Draft]:
+    """A draft for each of the rows that answer it, which are taken from `given`."""
+    if draft.answers.texts or draft.id == NO_ID or draft.id not in given:
+        return [draft]
+    return [
+        msgspec.structs.replace(
+            draft,
+            **{name: getattr(row, name) or getattr(draft, name) for name in _EITHER_FILE},
+            where=f"{draft.where} and {row.where}",
+            fields=draft.fields | row.fields,
+            answers=row.answers,
+            shared_id=False,
+        )
+        for row in given.pop(draft.id)
+    ]
+
+
 def _pool(draft: Draft, rows: Sequence[Draft]) -> None:
-    """Give a draft the answers of some rows, which are votes if there are several."""
-    votes = Answers(tuple(text for row in rows for text in row.answers.texts))
-    draft.answers = votes if len(rows) > 1 else rows[0].answers
-    draft.key = draft.key or rows[0].key
+    """Give a draft the answers of several rows, as votes."""
+    draft.answers = Answers(tuple(text for row in rows for text in row.answers.texts))
     draft.answer_fault = next((row.answer_fault for row in rows if row.answer_fault), "")
 
 

@@ -8,8 +8,8 @@ from fsvqa_tf.sources.cells import unspelled
 from fsvqa_tf.sources.columns import ANSWER_FIELDS, Columns, Named, find_columns, plain
 
 Record = dict[str, Any]
-Records = Iterable[tuple[str, Record]]
-"""Rows as their file has them, each after its place: "train.csv, row 7"."""
+Records = Iterable[tuple[str, Record | str]]
+"""Each row after its place, "train.csv, row 7": as its file has it, or why it cannot be read."""
 
 HOLDERS = re.compile("conversations?|messages|chat|dialog(?:ue)?|prompt|completion|qa(?:s|pairs)?")
 """The headings of cells that spell out a chat or other rows."""

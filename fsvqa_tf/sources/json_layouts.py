@@ -1,6 +1,5 @@
 """Where a JSON file keeps its rows: in a list, under one key, or keyed by id or by photo."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,38 +10,46 @@ from fsvqa_tf.errors import UserError
 from fsvqa_tf.sources.columns import find_columns
 from fsvqa_tf.sources.flatten import Record, Records, flatten
 from fsvqa_tf.sources.image_names import has_photo_extension
-from fsvqa_tf.sources.json_table import ROW, Document, Rows, as_list, decode_rows, entries, peek
+from fsvqa_tf.sources.json_table import (
+    ROW,
+    Document,
+    Lists,
+    Rows,
+    as_list,
+    decoded,
+    entries,
+    peek,
+    top_lists,
+)
 from fsvqa_tf.sources.reading import Reading
 
 _ANY = msgspec.json.Decoder(float_hook=str)
 _VALUE = msgspec.json.Decoder(dict[str, Any] | list[Any], float_hook=str)
 
 
-def json_records(rows: Rows, reading: Reading) -> Records:
+def json_records(rows: Rows) -> Records:
     """The rows that are objects. Any other is a bad row."""
-    return decode_rows(rows, ROW, reading.bad_rows)
+    return decoded(rows, ROW)
 
 
-def document_records(path: Path, document: Document, reading: Reading) -> Records:
-    """The rows of a JSON file that is in no public data set's own format."""
+def document_records(path: Path, document: Document, lists: Lists, reading: Reading) -> Records:
+    """The rows of a JSON file in no public data set's own format, given its `top_lists`."""
     if isinstance(document, list):
-        return json_records(entries(path, document), reading)
+        return json_records(entries(path, document))
     if columnar := _columnar(document, reading):
         return ((f"{path.name}, entry {number}", row) for number, row in enumerate(columnar, 1))
-    lists = {key: rows for key in document if (rows := as_list(document[key])) and peek(rows[0])}
+    lists = {key: rows for key, rows in lists.items() if peek(rows[0])}
     asking = {key: row for key, rows in lists.items() if (row := _first_question(rows, reading))}
     pictured = any(_has("image", row, reading) for row in asking.values())
     if not pictured and _is_one_row(document, reading):  # JSON Lines with a single line
-        return json_records(
-            [(f"{path.name}, line 1", msgspec.json.encode(document).decode())], reading
-        )
+        return json_records([(f"{path.name}, line 1", msgspec.json.encode(document).decode())])
     if asking and not pictured and (len(asking) > 1 or has_photo_extension(next(iter(asking)))):
         return _keyed(path, document, reading)
     if len(asking) == 1:
         keys = [key for key in lists if key in asking or key == "answers"]
         listed = (row for key in keys for row in entries(path, lists[key]))
         photos = [] if "images" in asking else lists.get("images", [])
-        return _with_file_names(json_records(listed, reading), photos)
+        return with_file_names(json_records(listed), photos)
 
     objects = [key for key, value in document.items() if memoryview(value)[:1] == b"{"]
     if not asking:
@@ -50,11 +57,11 @@ def document_records(path: Path, document: Document, reading: Reading) -> Record
         if len(holders) == 1 and not has_photo_extension(holders[0]):
             inner = msgspec.json.decode(document[holders[0]], type=dict[str, Raw])
             if not _is_one_row(inner, reading):
-                return document_records(path, inner, reading)
+                return document_records(path, inner, top_lists(inner), reading)
         if holders or (len(objects) == len(document)):
             return _keyed(path, {key: document[key] for key in objects}, reading)
         if lists:  # Its headings are unknown, or it answers another file's questions.
-            return json_records(entries(path, max(lists.values(), key=len)), reading)
+            return json_records(entries(path, max(lists.values(), key=len)))
     raise UserError(
         f"{path} must hold one list of questions, and has {len(asking)} under its keys "
         f"({', '.join(document):.80}). Write a list of objects with `image`, `question` "
@@ -85,7 +92,7 @@ def _columnar(document: dict[str, Raw], reading: Reading) -> list[Record]:
     return [{heading: cells[key] for heading, cells in columns.items()} for key in asked]
 
 
-def _with_file_names(records: Records, photos: list[Raw]) -> Records:
+def with_file_names(records: Records, photos: list[Raw]) -> Records:
     """As in COCO, a list of photos beside the questions may give each `image_id` its file."""
     files = {}
     for photo in map(peek, photos):
@@ -93,8 +100,10 @@ def _with_file_names(records: Records, photos: list[Raw]) -> Records:
         if "image" in fields:
             files[str(photo.get("id", photo.get("image_id")))] = photo[fields["image"][0]]
     for where, record in records:
-        file = files.get(str(record["image_id"])) if "image_id" in record else None
-        yield where, record | {"image_id": file} if file else record
+        if not isinstance(record, str) and (file := files.get(str(record.get("image_id", "")))):
+            yield where, record | {"image_id": file}
+        else:
+            yield where, record
 
 
 def _has(field: str, row: Record | dict[str, Raw], reading: Reading) -> bool:
@@ -114,13 +123,13 @@ def _first_question(rows: list[Raw], reading: Reading) -> Record | None:
     return next((row for row in flat if _has("question", row, reading)), None)
 
 
-def _keyed(path: Path, document: dict[str, Raw], reading: Reading) -> Iterator[tuple[str, Record]]:
+def _keyed(path: Path, document: dict[str, Raw], reading: Reading) -> Records:
     """A key is a photo's name if it looks like one or has a list under it, and otherwise an id."""
     for key, raw in document.items():
-        for where, value in decode_rows(
-            [(f"{path.name}, key {key}", raw)], _VALUE, reading.bad_rows
-        ):
-            if isinstance(value, list):
+        for where, value in decoded([(f"{path.name}, key {key}", raw)], _VALUE):
+            if isinstance(value, str):
+                yield where, value
+            elif isinstance(value, list):
                 yield where, {"image": key, "rows": value}
             elif has_photo_extension(key) and not _has("image", value, reading):
                 yield where, {"image": key, **value}

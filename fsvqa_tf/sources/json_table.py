@@ -16,6 +16,7 @@ Rows = Iterable[tuple[str, Raw | str]]
 """Undecoded rows, each after its place: "train.jsonl, line 7"."""
 
 Document = dict[str, Raw] | list[Raw]
+Lists = dict[str, list[Raw]]
 
 ROW = msgspec.json.Decoder(dict[str, Any], float_hook=str)
 _NAN = re.compile(r"""("(?:[^"\\]++|\\.)*+"?)|\bNaN\b""")
@@ -71,6 +72,13 @@ def as_list(value: Raw) -> list[Raw]:
         return []
 
 
+def top_lists(document: Document) -> Lists:
+    """The items of each list that a top-level object has under a key."""
+    if isinstance(document, list):
+        return {}
+    return {key: items for key, value in document.items() if (items := as_list(value))}
+
+
 def lines(path: Path, text: str) -> Rows:
     """The rows of JSON Lines."""
     numbered = enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
@@ -83,12 +91,21 @@ def entries(path: Path, items: list[Raw]) -> Rows:
     return ((f"{name}, entry {number}", item) for number, item in enumerate(items, 1))
 
 
-def decode_rows(
-    rows: Rows, decoder: msgspec.json.Decoder[T], problems: list[str]
-) -> Iterator[tuple[str, T]]:
-    """The rows that the decoder accepts. Each of the others adds a problem."""
+def decoded(rows: Rows, decoder: msgspec.json.Decoder[T]) -> Iterator[tuple[str, T | str]]:
+    """Each row, or why the decoder refuses it."""
     for where, row in rows:
         try:
             yield where, decoder.decode(row)
         except msgspec.DecodeError as error:
-            problems.append(f"{where}: {error}. Mend or remove it.")
+            yield where, f"{error}. Mend or remove it."
+
+
+def decode_rows(
+    rows: Rows, decoder: msgspec.json.Decoder[T], problems: list[str]
+) -> Iterator[tuple[str, T]]:
+    """The good rows of a format whose rows have ids. Each of the others adds a problem."""
+    for where, row in decoded(rows, decoder):
+        if isinstance(row, str):
+            problems.append(f"{where}: {row}")
+        else:
+            yield where, row

@@ -1,6 +1,5 @@
 """Reads results in any layout that `predict` writes, and pairs them with their questions."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,8 +8,9 @@ import msgspec
 
 from fsvqa_tf.answers.normalise import fold
 from fsvqa_tf.errors import UserError, raise_problems
-from fsvqa_tf.sources.cells import cell_text
+from fsvqa_tf.sources.cells import cell_text, id_in
 from fsvqa_tf.sources.columns import find_columns
+from fsvqa_tf.sources.file_kinds import binary_records, is_json
 from fsvqa_tf.sources.flatten import Records
 from fsvqa_tf.sources.image_names import NameIndex
 from fsvqa_tf.sources.json_table import too_deep
@@ -19,7 +19,6 @@ from fsvqa_tf.sources.reading import Reading
 from fsvqa_tf.sources.results import LAYOUTS, Layout
 from fsvqa_tf.sources.table import delimited_records
 from fsvqa_tf.sources.text_file import read_text
-from fsvqa_tf.sources.workbook import workbook_records
 
 _RESULTS_FIRST = "Give the results first, and the questions after them."
 _JSON = msgspec.json.Decoder(list[dict[str, Any]], float_hook=str)
@@ -37,12 +36,12 @@ class Prediction(NamedTuple):
 def read_predictions(path: Path) -> list[Prediction]:
     """The answers in a JSON file, CSV file or workbook."""
     reading = Reading()
-    if path.suffix.lower() == ".xlsx" and path.exists():
-        found = list(_from_table(path, workbook_records(path, reading)))
-    elif re.match(r"\s*[\[{]", text := read_text(path)) or path.suffix.lower() == ".json":
+    if (records := binary_records(path, reading)) is not None:
+        found = list(_from_table(path, records, reading.bad_rows))
+    elif is_json(path, text := read_text(path)):
         found = _from_json(path, text)
     else:
-        found = list(_from_table(path, delimited_records(path, text, reading)))
+        found = list(_from_table(path, delimited_records(path, text, reading), reading.bad_rows))
     raise_problems(reading.problems + reading.bad_rows)
     return found
 
@@ -55,7 +54,7 @@ def _from_json(path: Path, text: str) -> list[Prediction]:
         if layout := next((keys for keys in LAYOUTS.values() if rows[0].keys() >= {*keys}), None):
             return [_in_layout(row, layout) for row in rows]
         if "file" in rows[0]:
-            return list(_from_table(path, ((path.name, row) for row in rows)))
+            return list(_from_table(path, ((path.name, row) for row in rows), []))
         reason = f"it has {', '.join(rows[0]):.100}"
     except RecursionError as error:
         raise UserError(too_deep(path)) from error
@@ -76,8 +75,11 @@ def _in_layout(row: dict[str, Any], layout: Layout) -> Prediction:
     return Prediction(str(answer), str(key))
 
 
-def _from_table(path: Path, records: Records) -> Iterator[Prediction]:
+def _from_table(path: Path, records: Records, problems: list[str]) -> Iterator[Prediction]:
     for where, record in records:
+        if isinstance(record, str):
+            problems.append(f"{where}: {record}")
+            continue
         fields = find_columns(tuple(record)).fields
         # With no id, only the score tells results from the table of questions itself.
         if "answer" not in fields or not ("id" in fields or {"score", "file"} <= record.keys()):
@@ -123,8 +125,8 @@ def _keys(
 ) -> tuple[Iterable[str], list[str], list[str]]:
     """What names each prediction, each question, and each row that `skip_bad` left out."""
     if not predictions or predictions[0].id is not None:
-        ids = [[str(row.id) for row in rows] for rows in (asked.questions, asked.left_out)]
-        return (str(prediction.id) for prediction in predictions), ids[0], ids[1]
+        ids = [[str(id_in(row.id)) for row in rows] for rows in (asked.questions, asked.left_out)]
+        return (str(id_in(prediction.id)) for prediction in predictions), ids[0], ids[1]
     worded = predictions[0].text is not None
     if not (worded or LAYOUTS["vizwiz"].tells_apart(asked.questions)):
         raise UserError(

@@ -1,7 +1,6 @@
 """Questions from any supported file: tells the formats apart, then numbers and checks the rows."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
@@ -15,9 +14,9 @@ from fsvqa_tf.progress import say
 from fsvqa_tf.sources import cocoqa, daquar, gqa, json_table, vizwiz, vqa
 from fsvqa_tf.sources.columns import matching, named_columns
 from fsvqa_tf.sources.drafts import join_answers, settle
+from fsvqa_tf.sources.file_kinds import binary_records, is_json
 from fsvqa_tf.sources.flatten import Records
 from fsvqa_tf.sources.json_layouts import document_records, json_records
-from fsvqa_tf.sources.parquet import parquet_records
 from fsvqa_tf.sources.question import (
     MAX_ANSWER_CHARACTERS,
     MAX_QUESTION_CHARACTERS,
@@ -32,7 +31,6 @@ from fsvqa_tf.sources.reading import Reading
 from fsvqa_tf.sources.rows import Draft, read_rows
 from fsvqa_tf.sources.table import delimited_records
 from fsvqa_tf.sources.text_file import read_text
-from fsvqa_tf.sources.workbook import workbook_records
 
 Questions = PathLike | Sequence[PathLike] | Sequence[Question] | QuestionSet
 
@@ -138,52 +136,49 @@ def _read_files(
 
 def _read_file(
     path: Path, vqa_files: vqa.VqaFiles, reading: Reading
-) -> tuple[str, list[Question]] | Records:
+) -> tuple[str, Sequence[Row]] | Records:
     """A data set's format and questions, or a table's rows.
 
     VQA's questions go to `vqa_files`, to wait for their other half.
     """
-    suffix = path.suffix.lower()
     if path.is_dir():
         return "cocoqa", cocoqa.read_cocoqa(path, reading.encoding, reading.problems)
-    if suffix in (".xlsx", ".xlsm") and path.exists():
-        return workbook_records(path, reading)
-    if suffix in (".parquet", ".pq") and path.exists():
-        return parquet_records(path)
+    if (records := binary_records(path, reading)) is not None:
+        return records
     text = read_text(path, reading.encoding)
     if not text or text.isspace():
         return []
-    if "json" in suffix or (suffix not in (".csv", ".tsv") and re.match(r"\s*[\[{]", text)):
+    if is_json(path, text):
         return _read_json(path, json_table.without_nan(text), vqa_files, reading)
     if daquar.is_daquar(text):
-        return "daquar", daquar.read_daquar(path, text, reading.bad_rows)
+        return "daquar", daquar.read_daquar(path, text)
     return delimited_records(path, text, reading)
 
 
 def _read_json(
     path: Path, text: str, vqa_files: vqa.VqaFiles, reading: Reading
-) -> tuple[str, list[Question]] | Records:
+) -> tuple[str, Sequence[Row]] | Records:
     document = json_table.parse_document(path, text)
     if document is None:
-        return json_records(json_table.lines(path, text), reading)
+        return json_records(json_table.lines(path, text))
     if not document:
         return []
+    lists = json_table.top_lists(document)
     if reading.named:
-        return document_records(path, document, reading)
+        return document_records(path, document, lists, reading)
     if isinstance(document, dict):
         if gqa.is_gqa(document):
             return "gqa", gqa.read_gqa(path, document, reading.bad_rows)
-        lists = {key: items for key in document if (items := json_table.as_list(document[key]))}
         if official := [key for key, items in lists.items() if vqa.is_vqa(key, items)]:
             for key in official:
-                vqa_files.add(path, key, lists[key])
+                vqa_files.add(path, key, lists)
             return "vqa", []
         listed = next(iter(lists.values())) if len(lists) == 1 else []
     else:
         listed = document
     if listed and vizwiz.is_vizwiz(listed):
-        return "vizwiz", vizwiz.read_vizwiz(path, listed, reading.bad_rows)
-    return document_records(path, document, reading)
+        return "vizwiz", vizwiz.read_vizwiz(path, listed)
+    return document_records(path, document, lists, reading)
 
 
 def _number(parts: dict[Path, Sequence[Row]], others: list[Row]) -> None:

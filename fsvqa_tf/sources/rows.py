@@ -1,20 +1,31 @@
 """A table's rows as drafts of questions, whichever kind of file the table came in."""
 
+import json
 import re
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 import msgspec
 
 from fsvqa_tf.errors import UserError
-from fsvqa_tf.sources.cells import Answers, Lost, answers_in, cell_text, items, unspelled
+from fsvqa_tf.sources.cells import (
+    Answers,
+    Lost,
+    answers_in,
+    cell_text,
+    id_in,
+    items,
+    several_in,
+    unspelled,
+)
 from fsvqa_tf.sources.columns import KEY_FIELDS, Columns, Fields, find_columns, lacks, plain
 from fsvqa_tf.sources.flatten import Flat, Record, Records, flatten
 from fsvqa_tf.sources.photo_cells import read_photo_cell
 from fsvqa_tf.sources.question import NO_ID
 from fsvqa_tf.sources.reading import Reading
 
-_WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})(?:\.0)?")
+_HASH = re.compile(r"(?<=[^\s#])#(?=\w)")  # as in `plum#damson`, and not `C#` or `#1`
 
 
 class Draft(msgspec.Struct, gc=False):
@@ -50,11 +61,16 @@ class Draft(msgspec.Struct, gc=False):
 def read_rows(records: Records, reading: Reading) -> list[Draft]:
     """A draft for each question. A table that lacks a required field throughout is refused."""
     drafts: list[Draft] = []
+    unread: list[str] = []
     usable = False
     lacking = ""
     headings: tuple[str, ...] = ()
     columns = find_columns(headings)
     for place, record in records:
+        if isinstance(record, str):  # It keeps its place, and so the later rows keep their ids.
+            drafts.append(Draft(place, {}, fault=record))
+            unread.append(f"{place}: {record}")
+            continue
         rows = flatten(record, reading.named)
         for number, row in enumerate(rows, 1):
             where = f"{place}, question {number}" if len(rows) > 1 else place
@@ -69,6 +85,7 @@ def read_rows(records: Records, reading: Reading) -> list[Draft]:
             fault = f"there is no `{columns.missing[0]}`. Add it, or remove the row."
             drafts.append(Draft(where, {}, fault=fault))
     if lacking and not usable:
+        reading.bad_rows += unread
         raise UserError(lacking)
     return drafts
 
@@ -84,12 +101,12 @@ def _drafts(where: str, row: Flat, columns: Columns, reading: Reading) -> Iterat
         if columns.repeated:
             draft.fault = f"there are two values for {columns.repeated[0]!r}. Keep one."
         try:
-            draft.id = _id(_cell(record, fields, "id") if "id" in fields else row.outer_id)
+            draft.id = id_in(_cell(record, fields, "id") if "id" in fields else row.outer_id)
             _read_question(draft, record, reading)
         except ValueError as error:
             draft.fault = draft.fault or str(error)
         try:
-            _read_answers(draft, record)
+            _read_answers(draft, record, reading)
         except ValueError as error:
             draft.answer_fault = str(error)
         yield draft
@@ -97,7 +114,11 @@ def _drafts(where: str, row: Flat, columns: Columns, reading: Reading) -> Iterat
 
 def _asks(record: Record, fields: Fields) -> bool:
     cells = (record[h] for field in ("question", "answer") for h in fields.get(field, ()))
-    return any(cell is not None and str(cell).strip() for cell in cells)
+    return any(map(_filled, cells))
+
+
+def _filled(cell: Any) -> bool:
+    return cell is not None and bool(str(cell).strip())
 
 
 def _cell(record: Record, fields: Fields, field: str) -> Any:
@@ -105,13 +126,6 @@ def _cell(record: Record, fields: Fields, field: str) -> Any:
     if not (headings := fields.get(field)):
         return None
     return record[headings[0]] if len(headings) == 1 else [record[h] for h in headings]
-
-
-def _id(cell: Any) -> int | str:
-    """12 in a CSV file, 12 in JSON and pandas's 12.0 are the same id, but 012 is another."""
-    name = cell_text(cell)
-    number = _WHOLE_NUMBER.fullmatch(name)
-    return int(number[1]) if number else name
 
 
 def _read_question(draft: Draft, record: Record, reading: Reading) -> None:
@@ -159,7 +173,7 @@ def _run_together(cell: str) -> list[str]:
     return cell.split("\n" if "\n" in cell else ",")
 
 
-def _read_answers(draft: Draft, record: Record) -> None:
+def _read_answers(draft: Draft, record: Record, reading: Reading) -> None:
     fields = draft.fields
 
     def cell(field: str) -> Any:
@@ -174,23 +188,52 @@ def _read_answers(draft: Draft, record: Record) -> None:
         typed = cell("verbatim")
         draft.answers = answers_in(str(typed) if isinstance(typed, Lost) else cell_text(typed))
     elif "votes" in fields:
-        draft.answers = Answers(answers_in(items(cell("votes"))).texts)
+        draft.answers = Answers(several_in(cell("votes")).texts)
     elif "answers" in fields:
-        draft.answers = answers_in(items(cell("answers")))
+        draft.answers = several_in(cell("answers"))
     if "answer" in fields and not draft.answers.texts:
         draft.answers = answers_in(unspelled(cell("answer")))
         draft.literal = draft.answers.texts == (str(cell("answer")).strip(),)
     elif "answer" in fields and isinstance(single := cell("answer"), str | int):
         draft.single = cell_text(single)
-    if (
-        "weights" in fields
-        and draft.answers.listed
-        and len(weights := items(cell("weights"))) == len(draft.answers.texts) > 1
-    ):
-        draft.answers = answers_in({"answers": draft.answers.texts, "weights": weights})
-    if "accepted" in fields and (more := answers_in(items(cell("accepted"), "|;#")).texts):
-        texts = tuple(dict.fromkeys(draft.answers.texts + more))
-        draft.answers = Answers(texts, (1.0,) * len(texts))
+    if "weights" in fields and any(map(_filled, weights := items(cell("weights")))):
+        _weigh(draft, weights)
+    if "accepted" in fields and (more := _accepted(cell("accepted"), reading)):
+        own = draft.answers
+        credits = dict(zip(own.texts, own.credits or repeat(1.0), strict=False))
+        credits |= dict.fromkeys(more, 1.0)
+        draft.answers = Answers(tuple(credits), tuple(credits.values()))
+
+
+def _weigh(draft: Draft, weights: list[Any]) -> None:
+    """Weights go with a list of answers or with numbered ones. A lone `answer` has none."""
+    texts, fields = draft.answers.texts, draft.fields
+    if any(draft.numbered) and not draft.key and not (texts and "answers" in fields):
+        numbered = tuple(filter(None, draft.numbered))
+        texts = numbered if len(numbered) == len(weights) else texts + numbered
+        draft.numbered, draft.literal = (), False
+    elif not (draft.answers.listed or "answers" in fields) or draft.answers.credits or not texts:
+        return
+    if len(weights) != len(texts):
+        heading = ",".join(fields.get("answers") or fields.get("numbered") or fields["answer"])
+        raise ValueError(
+            f"`{fields['weights'][0]}` has {len(weights)} weights for {len(texts)} answers. Give "
+            f"each answer one, or leave the weights out with --columns votes={heading}."
+        )
+    draft.answers = answers_in({"answers": texts, "weights": weights})
+
+
+def _accepted(cell: Any, reading: Reading) -> tuple[str, ...]:
+    """A `#` between two words separates spellings, in a cell where nothing else does."""
+    entries = items(cell)
+    if isinstance(cell, str) and entries == [cell_text(cell)]:
+        entries = _HASH.split(entries[0])
+        if any(e[0].isdigit() for e in entries[1:]) and "accepted" not in dict(reading.named):
+            raise ValueError(
+                f"{cell!r:.60} may be one spelling or several. Write {json.dumps([cell]):.60} "
+                "for one, or put | between several."
+            )
+    return answers_in(entries).texts
 
 
 def heading_of(draft: Draft, *fields: str) -> str:

@@ -1,12 +1,14 @@
 """The rows of a table with a header, and of CSV and TSV files in particular."""
 
-import csv
+import importlib.util
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from statistics import mode
+from types import ModuleType
 from typing import Any
 
 from fsvqa_tf.errors import UserError
@@ -24,9 +26,20 @@ _ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|ERRO
 Cells = Sequence[Any]
 
 
+def _own_csv() -> ModuleType:
+    """A copy of the `csv` parser for cells as long as a photo: its limit is the whole module's."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    module.field_size_limit(2**31 - 1)
+    return module
+
+
+csv = _own_csv()
+
+
 def delimited_records(path: Path, text: str, reading: Reading) -> Records:
     """The delimiter is the one that reveals the header."""
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))  # photos in base64
     stream = io.StringIO(text, newline=None)
     tops: dict[str, list[list[str]]] = {}
     for delimiter in DELIMITERS:
@@ -130,7 +143,7 @@ def table_records(path: Path, rows: Iterator[Cells], header: int, reading: Readi
     if by_position(reading.named):
         body = list(rows)
         widths = [len(cells) for cells in body if cells]
-        width = max(len(written) or max(set(widths), key=widths.count), *_positions(reading.named))
+        width = max(len(written) or mode(widths), *_positions(reading.named))
         headings, rows = [str(number + 1) for number in range(width)], iter(body)
     columns, width = find_columns(tuple(headings), reading.named), len(headings)
     if columns.repeated:
@@ -149,10 +162,11 @@ def table_records(path: Path, rows: Iterator[Cells], header: int, reading: Readi
         if not "".join(map(str, cells)).strip() or cells[:width] == written:
             continue
         if beyond := [cell for cell in cells[width:] if str(cell).strip()]:
-            reading.bad_rows.append(
-                f"{where}: {beyond[-1]!r:.60} is beyond the header's {width} columns. Name "
-                "its column, or put quotation marks around a cell that holds the delimiter."
+            fault = (
+                f"{beyond[-1]!r:.60} is beyond the header's {width} columns. Name its column, "
+                "or put quotation marks around a cell that holds the delimiter."
             )
+            yield where, fault
         else:
             texts = map(unguarded, cells) if guarded else cells
             padded = [*map(_unless_error, texts), *[""] * width]

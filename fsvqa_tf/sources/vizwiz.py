@@ -8,8 +8,8 @@ from msgspec import Raw
 
 from fsvqa_tf.sources.cells import WEIGHT_KEYS
 from fsvqa_tf.sources.columns import find_columns
-from fsvqa_tf.sources.json_table import decode_rows, entries, peek
-from fsvqa_tf.sources.question import NO_ID, Question
+from fsvqa_tf.sources.json_table import decoded, entries, peek
+from fsvqa_tf.sources.question import NO_ID, BadRow, Question, Row
 from fsvqa_tf.sources.text_file import tidy
 from fsvqa_tf.sources.vqa import Vote, answers_of
 
@@ -32,11 +32,13 @@ def is_vizwiz(items: list[Raw]) -> bool:
     return False
 
 
-def read_vizwiz(path: Path, items: list[Raw], problems: list[str]) -> list[Question]:
+def read_vizwiz(path: Path, items: list[Raw]) -> list[Row]:
     """The few empty answers stay, since their annotators count in the score."""
-    rows = decode_rows(entries(path, items), msgspec.json.Decoder(_Row), problems)
+    rows = decoded(entries(path, items), msgspec.json.Decoder(_Row))
     return [
-        Question(
+        BadRow(NO_ID, f"{where}: {row}")
+        if isinstance(row, str)
+        else Question(
             id=NO_ID,
             image=row.image,
             text=tidy(row.question),

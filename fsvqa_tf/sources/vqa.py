@@ -7,10 +7,14 @@ from sys import intern
 import msgspec
 from msgspec import Raw
 
+from fsvqa_tf.sources.cells import id_in
 from fsvqa_tf.sources.columns import find_columns
-from fsvqa_tf.sources.json_table import decode_rows, entries, peek
-from fsvqa_tf.sources.question import Question
+from fsvqa_tf.sources.drafts import settle
+from fsvqa_tf.sources.json_layouts import with_file_names
+from fsvqa_tf.sources.json_table import ROW, Lists, decode_rows, entries, peek
+from fsvqa_tf.sources.question import BadRow, Question, Row
 from fsvqa_tf.sources.reading import Reading
+from fsvqa_tf.sources.rows import read_rows
 from fsvqa_tf.sources.text_file import tidy
 
 
@@ -49,18 +53,31 @@ def is_vqa(key: str, items: list[Raw]) -> bool:
     return key == "questions" and "question" in first and not columns.has_answers
 
 
+def _with_own_fields(question: Question, own: Row) -> Row:
+    if isinstance(own, BadRow):
+        return msgspec.structs.replace(own, id=question.id)
+    names = ("image", "photo", "choices", "answer_type", "question_type")
+    filled = {name: value for name in names if (value := getattr(own, name))}
+    return msgspec.structs.replace(question, **filled)
+
+
 class VqaFiles:
     """Gathers any number of questions and annotations files, in any order, and joins them."""
 
     def __init__(self, reading: Reading) -> None:
+        self._reading = reading
         self._problems, self._bad_rows = reading.problems, reading.bad_rows
-        self._asked: list[tuple[str, _Asked]] = []
+        self._asked: list[tuple[str, _Asked, Row | None]] = []
         self._annotated: dict[str, Question] = {}
 
-    def add(self, path: Path, key: str, items: list[Raw]) -> None:
-        rows = entries(path, items)
+    def add(self, path: Path, key: str, lists: Lists) -> None:
+        rows = entries(path, lists[key])
         if key == "questions":
-            self._asked += decode_rows(rows, msgspec.json.Decoder(_Asked), self._bad_rows)
+            own = self._as_table(path, lists)
+            self._asked += [
+                (where, row, own.get(id_in(row.question_id)) if own else None)
+                for where, row in decode_rows(rows, msgspec.json.Decoder(_Asked), self._bad_rows)
+            ]
             return
         for where, row in decode_rows(rows, msgspec.json.Decoder(_Annotation), self._bad_rows):
             question = Question(
@@ -78,7 +95,15 @@ class VqaFiles:
                     f"{where}: question {question.id} is annotated at {first.where} too. Keep one."
                 )
 
-    def join(self, need_text: bool) -> list[Question]:
+    def _as_table(self, path: Path, lists: Lists) -> dict[int | str, Row]:
+        """The questions by id, if their file says more than VQA's do, such as its photos' names."""
+        items, photos = lists["questions"], lists.get("images", [])
+        if not photos and find_columns(tuple(peek(items[0]))).used <= {*_Asked.__struct_fields__}:
+            return {}
+        records = with_file_names(decode_rows(entries(path, items), ROW, []), photos)
+        return {row.id: row for row in settle(read_rows(records, self._reading), self._reading)}
+
+    def join(self, need_text: bool) -> list[Row]:
         # After a file or a row that could not be read, its other half is bound to be left over.
         whole = not (self._problems or self._bad_rows)
         if not self._asked and need_text:
@@ -92,8 +117,8 @@ class VqaFiles:
         if not self._asked:
             return list(self._annotated.values())
 
-        questions = []
-        for where, row in self._asked:
+        questions: list[Row] = []
+        for where, row, own in self._asked:
             image = intern(str(row.image_id))
             known = self._annotated.get(str(row.question_id)) or Question(0, image, "")
             if known.image != image:
@@ -103,11 +128,10 @@ class VqaFiles:
                 )
             choices = tuple(map(intern, row.multiple_choices))
             text = intern(tidy(row.question))  # Most are asked of several photos.
-            questions.append(
-                msgspec.structs.replace(
-                    known, id=row.question_id, text=text, choices=choices, where=where
-                )
+            question = msgspec.structs.replace(
+                known, id=row.question_id, text=text, choices=choices, where=where
             )
+            questions.append(_with_own_fields(question, own) if own else question)
         asked = {str(question.id) for question in questions}
         self._problems += [
             f"{question.where}: question {question.id} is in no questions file. "

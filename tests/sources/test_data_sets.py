@@ -127,5 +127,5 @@ def test_daquar_wording_and_sets(tmp_path):
         ("image41", "what is left of the image?", ("2",)),
     ]
     path.write_text("what in the image3 ?\nwhat in the image4 ?\nlamp\nbook\n")
-    with pytest.raises(UserError, match=r"(?s)line 4: 'book'.*line 1: there is no answer"):
+    with pytest.raises(UserError, match=r"(?s)line 1: there is no answer.*line 4: 'book'"):
         read_questions(path)

@@ -245,15 +245,6 @@ def test_parquet_that_names_its_photos(tmp_path):
         read_questions(save(tmp_path, path.read_bytes()[:-9], path.name))
 
 
-def test_skip_bad_lists_rows_and_keeps_the_others_ids(tmp_path, capsys):
-    path = save(tmp_path, "image,question,answer\na,Q,\nb,Q,#N/A\n,Q,x\nd,Q,x")
-    assert [(q.id, q.image) for q in read_questions(path, skip_bad=True).questions] == [(4, "d")]
-    listed = capsys.readouterr().err
-    assert all(f"t.csv, row {number}:" in listed for number in (2, 3, 4))
-    with pytest.raises(UserError, match="row 3: no image"):
-        read_questions(save(tmp_path, "image,question,answer\na,Q,\n,Q,x"), skip_bad=True)
-
-
 @pytest.mark.parametrize("depth", [600, 100_000])
 @pytest.mark.parametrize(
     ("name", "before", "opening", "closing", "after"),

@@ -117,6 +117,10 @@ def test_one_stray_answer_is_reported(tmp_path, marks):
         ("[{'text': 'fig', 'correct': False}, {'text': 'plum', 'correct': True}]", ["plum"]),
         ("[('plum', 2), ('fig', 1)]", ["plum", "plum", "fig"]),
         ("[{'answer': 'plum', 'count': 2}]", ["plum", "plum"]),
+        ("{'label': 2, 'sticker': 1}", ["label", "label", "sticker"]),
+        ("{'correct': 0, 'wrong': 1}", ["wrong"]),
+        ("{'label': 7, 'annotator_id': 3}", ["7"]),
+        ("{'answer': 7, 'round': 3}", ["7"]),
         ("[redacted]", ["[redacted]"]),
         ("(3, 4)", ["(3, 4)"]),
         ("C# major", ["C# major"]),
@@ -174,6 +178,8 @@ def test_numbered_answers_that_never_agree_may_be_a_quiz(tmp_path):
         ("answers\na,Q,plum|damson", None, [1, 1]),
         ("answers,answer\na,Q,plum|damson,damson", None, [1, 1]),
         ('answers,scores\na,Q,plum|damson,"[1, 0.3]"', None, [1, 0.3]),
+        ("answer_1,answer_2,scores\na,Q,plum,damson,1|0.3", None, [1, 0.3]),
+        ("answers,scores,accepted_answers\na,Q,plum|damson,0.6|0.3,plum", None, [1, 0.3]),
         ("answer,answer_2\na,Q,plum,damson", None, [1, 1]),
         ("answer,alternative_answers\na,Q,plum,damson", None, [1, 1]),
         ("answers\na,Q,plum|damson", {"votes": "answers"}, [0.5, 0.5]),
@@ -187,3 +193,56 @@ def test_what_each_listed_answer_earns(tmp_path, content, columns, credits):
     answers = read_questions(path, columns=columns).questions[0].answers
     assert [accuracy(said, answers) for said in ("Plum", "damson", "fig")] == [*credits, 0]
     assert soft_labels(answers, "plain") == {"plum": credits[0], "damson": credits[1]}
+
+
+def test_every_weight_is_used_or_reported(tmp_path):
+    row = {"image": "a", "question": "Q", "answers": ["plum"], "answer_scores": [0.3]}
+    assert read_questions(save(tmp_path, [row])).questions[0].credits == (0.3,)
+    path = save(tmp_path, [row | {"answers": ["plum", "fig", "pear"], "answer_scores": [1, 0.3]}])
+    with pytest.raises(UserError, match=r"2 weights for 3 answers.*votes=answers"):
+        read_questions(path)
+    assert rows_of(path, columns={"votes": "answers"}) == [["a", "Q", "plum", "fig", "pear"]]
+
+
+@pytest.mark.parametrize("cell", [{"label": 10}, {"label": 7, "sticker": 2, "time": 1}])
+def test_a_number_that_may_be_an_answer_or_a_count(tmp_path, cell):
+    with pytest.raises(UserError, match="may be votes for 'label', or the answer"):
+        read_questions(save(tmp_path, [{"image": "a", "question": "Q", "answers": cell}]))
+
+
+@pytest.mark.parametrize(
+    ("cell", "spellings"),
+    [
+        ("C# | C sharp", ["C#", "C sharp"]),
+        ("#1", ["#1"]),
+        ("C# major", ["C# major"]),
+        ("a#b; c", ["a#b", "c"]),
+        ("plum#damson", ["plum", "damson"]),
+    ],
+)
+def test_a_hash_among_accepted_spellings(tmp_path, cell, spellings):
+    path = save(tmp_path, f"image,question,accepted_answers\na,Q,{cell}")
+    assert rows_of(path) == [["a", "Q", *spellings]]
+
+
+def test_a_hash_before_a_digit_separates_only_on_request(tmp_path):
+    path = save(tmp_path, "image,question,accepted_answers\na,Q,two#2")
+    with pytest.raises(UserError, match="one spelling or several"):
+        read_questions(path)
+    assert rows_of(path, columns={"accepted": "accepted_answers"}) == [["a", "Q", "two", "2"]]
+
+
+@pytest.mark.parametrize("heading", ["correct answer", "Corrected answer", "correct"])
+def test_a_correction_beside_the_answer(tmp_path, heading):
+    start = f"file,question,answer,score,{heading}\na,Q,cat,0.5,Cat\nb,Q,cat,0.5,"
+    assert [row[2] for row in rows_of(save(tmp_path, start))] == ["cat", "cat"]
+    path = save(tmp_path, start + "dog")
+    with pytest.raises(UserError, match=f"row 3: .*'dog'.*--columns answer='?{heading}"):
+        read_questions(path, skip_bad=True)
+    assert [row[2] for row in rows_of(path, columns={"answer": heading})] == ["Cat", "dog"]
+    assert len(read_questions(path, need_answers=False).questions) == 2
+
+
+def test_a_correct_answer_with_no_other_is_no_correction(tmp_path):
+    path = save(tmp_path, "image,question,correct_answer\na,Q,M | L")
+    assert rows_of(path) == [["a", "Q", "M | L"]]

@@ -164,6 +164,13 @@ def test_files_that_cannot_be_read(tmp_path, name, content, message):
         read_questions(save(tmp_path, content, name))
 
 
+def test_a_long_cell_leaves_the_csv_modules_limit_alone(tmp_path):
+    limit = csv.field_size_limit()
+    path = save(tmp_path, f"image,question,answer,note\na,Q,x,{'n' * (limit + 1)}")
+    assert rows_of(path) == [["a", "Q", "x"]]
+    assert csv.field_size_limit() == limit
+
+
 def test_wrong_path(tmp_path):
     with pytest.raises(UserError, match=r"Cannot read .*absent\.csv"):
         read_questions(tmp_path / "absent.csv")
