@@ -1,3 +1,4 @@
+import csv
 import datetime
 import json
 import unicodedata
@@ -33,6 +34,10 @@ SAVED = {
     "headings.csv": as_csv([[" Image Name", "QUESTION ", "Answer"], *ROWS]),
     "titled.csv": '"Spring" survey\n\n' + as_csv([HEADER, [], ROWS[0], ["", " ", ""], *ROWS[1:]]),
     "joined.csv": as_csv([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "joined-marks.csv": "".join(
+        "\ufeff" + as_csv([HEADER, *rows], quoting=csv.QUOTE_ALL) for rows in (ROWS[:2], ROWS[2:])
+    ),
+    "joined-marks.jsonl": "".join(f"\ufeff{json.dumps(row)}\n" for row in OBJECTS),
     "pandas.csv": as_csv([["", *HEADER], *([i, *row] for i, row in enumerate(ROWS))]),
     "list.json": json.dumps(OBJECTS, indent=1).encode("utf-16"),
     "wrapped.json": json.dumps({"tags": ["x"], "questions": OBJECTS}),
@@ -157,6 +162,13 @@ def test_all_problems_are_reported_with_their_rows(tmp_path):
 def test_files_that_cannot_be_read(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
         read_questions(save(tmp_path, content, name))
+
+
+def test_a_long_cell_leaves_the_csv_modules_limit_alone(tmp_path):
+    limit = csv.field_size_limit()
+    path = save(tmp_path, f"image,question,answer,note\na,Q,x,{'n' * (limit + 1)}")
+    assert rows_of(path) == [["a", "Q", "x"]]
+    assert csv.field_size_limit() == limit
 
 
 def test_wrong_path(tmp_path):
