@@ -246,6 +246,11 @@ GROUPS: dict[str, Callable[[argparse.Namespace, Path], Iterator[Row]]] = {
         *(asking, teaching, scoring, dynamic, growth, head),
     )
 }
+NEEDED_BY = {
+    "torch": "pretrained fitting encoding",
+    "model": "asking teaching growth",
+    "records": "growth",
+}
 
 
 def main() -> None:
@@ -258,6 +263,9 @@ def main() -> None:
     parser.add_argument("--photos", type=int, default=24, help="photos put to `pretrained`")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
     options = parser.parse_args()
+    for flag, groups in NEEDED_BY.items():
+        if not getattr(options, flag) and (needing := set(groups.split()) & set(options.only)):
+            parser.error(f"--{flag} is needed for {', '.join(sorted(needing))}")
     with tempfile.TemporaryDirectory() as work:
         rows = [row for name in options.only for row in GROUPS[name](options, Path(work))]
     cells = ([*row[:3], f"{row[3]:.3g}", row[4]] for row in rows)

@@ -18,7 +18,7 @@ from fsvqa_tf import Answerer
 from fsvqa_tf.answering.inputs import named_images
 from fsvqa_tf.answering.predicting import predict
 from fsvqa_tf.answers.accuracy import accuracy
-from fsvqa_tf.class_means.posterior import unit
+from fsvqa_tf.benchmark.teaching import nearest_mean
 from fsvqa_tf.lessons.history import History
 from fsvqa_tf.records.records import MANIFEST, Records
 from fsvqa_tf.sources.question import Question, image_names
@@ -72,11 +72,10 @@ def _beside_nearest_mean(records: Records, learners: dict[str, Any]) -> dict[str
     scores = defaultdict(list)
     for train, test in tiny_tables(records):
         shown, asked = (
-            unit(np.array([f.image for f in records.features([q.image for q in part])]))
+            np.array([f.image for f in records.features([q.image for q in part])])
             for part in (train, test)
         )
-        names, classes = np.unique([q.answers[0] for q in train], return_inverse=True)
-        nearest = names[(asked @ unit(np.eye(len(names))[classes].T @ shown).T).argmax(1)]
+        nearest = nearest_mean(shown, [q.answers[0] for q in train], asked)
         scores["nearest_mean"].append(100 * np.mean(nearest == [q.answers[0] for q in test]))
         for name, learn in learners.items():
             scores[name].append(_right(learn(train), test, records).mean())

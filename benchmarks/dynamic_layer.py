@@ -1,6 +1,5 @@
 """Time DPPnet's dynamic layer against the matrix that it never builds: forward plus backward."""
 
-import json
 import timeit
 from collections.abc import Callable
 
@@ -41,12 +40,4 @@ def measure(
         return min(timeit.repeat(run, number=1, repeat=repeats))
 
     fft, matrix = seconds(layer), seconds(explicit)
-    return {"fft_seconds": fft, "explicit_seconds": matrix, "ratio": matrix / fft}
-
-
-def main() -> None:
-    print(json.dumps(measure(), indent=2))
-
-
-if __name__ == "__main__":
-    main()
+    return {"fft_seconds": fft, "explicit_seconds": matrix}

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -64,9 +65,9 @@ def lessons(images: Path) -> dict[str, float]:
         spent.append(time.perf_counter() - start)
         return iter(batches)
 
-    type(backbone).embed = timed
-    teach = seconds(lambda: many.teach((next(photos), WHICH, f"SKU-{i // 5}") for i in range(200)))
-    type(backbone).embed = embed
+    examples = [(next(photos), WHICH, f"SKU-{i // 5}") for i in range(200)]
+    with mock.patch.object(type(backbone), "embed", timed):
+        teach = seconds(lambda: many.teach(examples))
 
     rng, real = np.random.default_rng(0), many.lessons
 

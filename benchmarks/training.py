@@ -54,10 +54,7 @@ def make_records(data: Path, work: Path, images: int, varied: bool, bits: int) -
         table, work / "records", val=table, features=work / "features", base_min=1, bits=bits
     )
     stored = sum(file.stat().st_size for file in records.path.rglob("*.*"))
-    return {
-        "disk": stored / (4 * images * paper.REGIONS * paper.DIM),
-        "questions_per_image": len(rows) / images,
-    }
+    return {"disk": stored / (4 * images * paper.REGIONS * paper.DIM)}
 
 
 def _open(work: Path) -> Any:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from fsvqa_tf.backbones.backbone import TOP
 from fsvqa_tf.encoders.features import Features
 from fsvqa_tf.errors import UserError, raise_problems
 from fsvqa_tf.files import PathLike
+from fsvqa_tf.lessons.history import History
 from fsvqa_tf.lessons.lesson import Lesson
 from fsvqa_tf.models.vqa_model import VQAModel
 from fsvqa_tf.records.records import Records
@@ -265,6 +267,15 @@ class Answerer:
         with self._writing:
             model = self.model.relabelled(dict.fromkeys(self._names(_listed(answers), "forget")))
             self._become(model, teaching_next)
+
+    def unteach(self, answers: Iterable[str]) -> None:
+        """Take `answers` out of the lessons. What training taught of them stays.
+
+        >>> vqa.unteach(["red"])
+        """
+        with self._writing:
+            names = self._names(_listed(answers), "forget")
+            self._become(self.model.taught(reduce(History.forgotten, names, self.model.history)))
 
     def held_out(self) -> dict[str, Any]:
         """How well the lessons do on each of their photos when that photo is left out.

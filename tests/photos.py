@@ -4,7 +4,10 @@ import io
 import struct
 
 import numpy as np
+import pillow_heif
 from PIL import Image
+
+pillow_heif.register_heif_opener()
 
 # What a camera stores for each EXIF orientation, given the upright picture.
 STORED = {

@@ -24,6 +24,7 @@ from fsvqa_tf.models.frozen import FrozenNetwork
 from fsvqa_tf.models.vqa_model import VQAModel
 from fsvqa_tf.progress import say
 from fsvqa_tf.records.records import Records
+from fsvqa_tf.sampling import sample
 
 # The head keeps a sample of a large set, so its memory, an export's size and the time to answer
 # are bounded. The network and the class means have learned from the rest.
@@ -50,7 +51,7 @@ def with_split(model: Model, records: Records, split: str) -> Model:
     """After a split has been reported on, the model that is kept learns from it."""
     assert isinstance(model.backbone, TrainedBackbone) and model.training
     backbone, examples = _shown(model.backbone, records, split), model.training.examples
-    rows = _sample(range(len(records.questions(split))), MOST_OF_A_HELD_OUT_SPLIT)
+    rows = sample(range(len(records.questions(split))), MOST_OF_A_HELD_OUT_SPLIT)
     names = _names(records, {split: rows}, list(backbone.answers), examples.names)
     more, _ = _embed(backbone, records, split, rows, names)
     return replace(
@@ -63,9 +64,9 @@ def with_split(model: Model, records: Records, split: str) -> Model:
 def _fit_examples(backbone: TrainedBackbone, records: Records, answers: Sequence[str]) -> Training:
     """The head over the train and dev examples of these answers. `backbone` has not seen dev."""
     wanted, labels = set(answers), records.labels("train")
-    dev = _sample(range(len(records.questions("dev"))), MOST_OF_A_HELD_OUT_SPLIT)
+    dev = sample(range(len(records.questions("dev"))), MOST_OF_A_HELD_OUT_SPLIT)
     usable = [row for row, label in enumerate(labels) if not wanted.isdisjoint(label)]
-    rows = {"train": _sample(usable, MOST_EXAMPLES - len(dev)), "dev": dev}
+    rows = {"train": sample(usable, MOST_EXAMPLES - len(dev)), "dev": dev}
     names = _names(records, rows, answers)
     say(f"Fitting the head to {len(rows['train']) + len(dev):,} examples.")
     given, _ = _embed(backbone, records, "train", rows["train"], names)
@@ -74,10 +75,6 @@ def _fit_examples(backbone: TrainedBackbone, records: Records, answers: Sequence
         more, prior = _embed(backbone, records, "dev", dev, names, scored=True)
         given += more
     return fit_training(names, given, backbone.photo_unit, np.arange(first_dev, len(given)), prior)
-
-
-def _sample(rows: Sequence[int], most: int) -> list[int]:
-    return sorted(np.random.default_rng(0).permutation(rows)[:most].tolist())
 
 
 def _names(

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from fsvqa_tf.answering.model import Model
+from fsvqa_tf.answers.accuracy import percent
 from fsvqa_tf.answers.answer_types import answer_type
 from fsvqa_tf.answers.normalise import normalise
 from fsvqa_tf.head.choosing import choose_kernel
@@ -20,10 +21,6 @@ from fsvqa_tf.head.vectors import Distances
 from fsvqa_tf.lessons.learning import guessed, learn
 
 MOST_REPORTED, CONFUSIONS_LISTED = 2000, 10
-
-
-def percent(values: Sequence[float] | np.ndarray) -> float:
-    return round(100 * float(np.mean(values)), 2) if len(values) else 0.0
 
 
 def by_answer_type(types: Sequence[str], right: np.ndarray, blind: np.ndarray) -> dict[str, Any]:
@@ -55,10 +52,8 @@ def held_out(model: Model) -> dict[str, Any]:
         learned = learn(learned.lessons, rule, model.backbone.photo_unit)
     rows, given, blind = np.zeros(0, int), [], np.zeros(0)
     if learned:
-        examples, labelled = learned.examples, learned.examples.labelled
-        rows = labelled.sample(MOST_REPORTED)
-        rows = rows[labelled.testable()[rows]]
-        if len(rows):
+        examples = learned.examples
+        if len(rows := examples.labelled.to_test(MOST_REPORTED)):
             given, blind = _answers(replace(model, learned=learned), rows), _blind(examples, rows)
 
     lessons = learned.lessons if learned else ()

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from fsvqa_tf.answering.scorer import Scorer
 from fsvqa_tf.answers.normalise import normalise
-from fsvqa_tf.backbones.backbone import Backbone
+from fsvqa_tf.backbones.backbone import TOP, Backbone
 from fsvqa_tf.encoders.spec import EncoderSpec
 from fsvqa_tf.head.examples import Hold
 from fsvqa_tf.head.training import Training
@@ -44,6 +44,11 @@ class Model:
         """Whether it has forgotten every answer that it could give."""
         return self.backbone.kind == "trained" and not self.backbone.answers
 
+    @property
+    def reply_length(self) -> int:
+        """How many answers each row of a served reply has."""
+        return min(TOP, len(self.backbone.answers)) if self.backbone.kind == "trained" else TOP
+
     @cached_property
     def scorer(self) -> Scorer:
         return self.scorer_with(tf.convert_to_tensor)
@@ -73,4 +78,4 @@ class Model:
         changed = replace(
             self, backbone=backbone.relabelled(own), training=training, origin=_token()
         )
-        return changed.taught(history)
+        return changed.taught(history.guessing(names))

@@ -1,14 +1,16 @@
 """Checks what a user wants to teach, and turns it into lessons."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fsvqa_tf.answering.inputs import Keyed, OnProgress, digest_of, embed_all
 from fsvqa_tf.answering.model import Model
 from fsvqa_tf.answers.normalise import normalise
 from fsvqa_tf.answers.split import soft_labels
-from fsvqa_tf.backbones.backbone import Image, Need, Photo
+from fsvqa_tf.backbones.backbone import Backbone, Embedded, Image, Need, Photo
 from fsvqa_tf.errors import UserError, raise_problems
+from fsvqa_tf.files import storable
 from fsvqa_tf.lessons.lesson import Lesson
 from fsvqa_tf.sources.pixels import UNNAMED
 from fsvqa_tf.sources.question import MAX_ANSWER_CHARACTERS, MAX_QUESTION_CHARACTERS, Question
@@ -19,17 +21,12 @@ MAX_ANSWERS, MAX_LESSONS = 10_000, 20_000
 
 def spelt(answer: object, rule: str) -> str:
     """An answer as it is kept and given out."""
-    text = _storable(" ".join(str(answer).split()))
+    text = storable(" ".join(str(answer).split()))
     if not normalise(text, rule):
         raise UserError(f"The answer {text!r} is empty.")
     if len(text) > MAX_ANSWER_CHARACTERS:
         raise UserError(f"The answer {text[:30]!r}... is over {MAX_ANSWER_CHARACTERS} characters.")
     return text
-
-
-def _storable(text: str) -> str:
-    """A file's name or an argument may hold bytes that are not UTF-8."""
-    return text.encode(errors="replace").decode()
 
 
 def labels_of(
@@ -76,27 +73,33 @@ def make_lessons(
     def noted() -> Iterator[tuple[Hashable, Image]]:
         for key, image in images:
             path = image.name if isinstance(image, Photo) and image.name != UNNAMED else ""
-            places[key] = digest_of(image), _storable(_nearby(path))
+            places[key] = digest_of(image), storable(_nearby(path))
             yield key, image
 
     lessons, texts = {}, [question.text for question in questions]
     for ids, embedded in embed_all(model.backbone, texts, keys, noted(), Need(), on_progress):
-        assert embedded.vectors is not None
-        vectors, guesses = embedded.vectors.stored(), model.backbone.guesses(embedded)
-        for row, index in enumerate(ids.tolist()):
+        for index, blank in zip(ids.tolist(), blank_lessons(model.backbone, embedded), strict=True):
             question, (digest, path) = questions[index], places[keys[index]]
-            lessons[index] = Lesson(
-                id=0,
+            lessons[index] = replace(
+                blank,
                 labels=labels[index],
-                image=_storable(question.image) or Path(path).name,
-                question=_storable(question.text),
+                image=storable(question.image) or Path(path).name,
+                question=storable(question.text),
                 digest=digest,
                 path=path,
                 answer_type=question.answer_type,
-                guesses=guesses[row],
-                vectors=vectors.take([row]),
             )
     return [lessons[index] for index in sorted(lessons)]
+
+
+def blank_lessons(backbone: Backbone, embedded: Embedded) -> list[Lesson]:
+    """One for each question, with only what the backbone makes of it."""
+    assert embedded.vectors is not None
+    vectors = embedded.vectors.stored()
+    return [
+        Lesson(0, {}, guesses=guesses, vectors=vectors.take([row]))
+        for row, guesses in enumerate(backbone.guesses(embedded))
+    ]
 
 
 def _nearby(path: str) -> str:

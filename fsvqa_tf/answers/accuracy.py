@@ -1,6 +1,8 @@
 """VQA accuracy, as the official tool of March 2021 computes it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from statistics import fmean
+from typing import Any
 
 from fsvqa_tf.answers.credited import Credited
 from fsvqa_tf.answers.normalise import normalise, trim
@@ -32,6 +34,11 @@ def accuracy(prediction: str, answers: Sequence[str]) -> float:
     # Leaving out one who matches leaves `matches - 1`; leaving out any other leaves them all.
     thirds = matches * min(3, matches - 1) + (annotators - matches) * min(3, matches)
     return thirds / (3 * annotators)
+
+
+def percent(scores: Collection[Any]) -> float:
+    """The mean of scores from 0 to 1, as it is reported. That of none is 0."""
+    return round(100 * fmean(scores), 2) if len(scores) else 0.0
 
 
 def _matches(prediction: str, answers: Sequence[str], rule: str) -> int:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
+from cachetools import LRUCache
+
 from fsvqa_tf.backbones.backbone import Image, Photo
 from fsvqa_tf.encoders.catalogue import open_encoder, open_text, reopen_encoder
 from fsvqa_tf.encoders.encoder import Encoder
@@ -19,7 +21,7 @@ class Recent:
     """What was computed for the last few photos, so that further questions are quick."""
 
     def __init__(self) -> None:
-        self._values: dict[Hashable, Any] = {}
+        self._values: LRUCache[Hashable, Any] = LRUCache(REMEMBERED)
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, compute: Callable[[], Any]) -> Any:
@@ -27,10 +29,7 @@ class Recent:
             value = self._values.get(key)
         value = compute() if value is None else value
         with self._lock:
-            self._values.pop(key, None)
             self._values[key] = value
-            if len(self._values) > REMEMBERED:
-                del self._values[next(iter(self._values))]
         return value
 
 

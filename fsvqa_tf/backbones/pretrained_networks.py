@@ -65,9 +65,7 @@ class PretrainedNetworks:
         self.folder, self.encoders = folder, encoders
         self.fingerprints, self._recent = dict(fingerprints or {}), Recent()
         self.recent_questions = Recent()
-        self._see = TracedOnRepeat(
-            lambda pixels: self.blip.see_pixels(pixels), FOR_TOWER
-        )
+        self._see = TracedOnRepeat(lambda pixels: self.blip.see_pixels(pixels), FOR_TOWER)
         self._answer = TracedOnRepeat(self._read_and_propose)
         self._sentences = TracedOnRepeat(lambda questions: self.sentences(questions))
         source = (folder, "") if folder else (REPOSITORY, REVISION)

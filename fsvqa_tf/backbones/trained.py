@@ -115,6 +115,8 @@ class TrainedBackbone:
         features = self.encoders.features(images, need.photos)
         for width in {one.regions.shape[1] for one in features} - {self.spec.region_dim}:
             self.spec.require(imported_spec(width), "The image")
+        if any(one.image.shape != (self.spec.image_dim,) for one in features):
+            raise UserError(f"The image's vector must have {self.spec.image_dim} numbers.")
         words = words_of(as_strings(questions))
         for rows in Packing(self.network.tokeniser.ids(questions), owners, Batching(256)).batches():
             ids, outputs = self.network.run_batch(batch_of(rows, features))
@@ -138,7 +140,7 @@ class TrainedBackbone:
         return Embedded(words, Vectors(wording=hashed(words), **parts, **seen), outputs)
 
     def prior(self, hold: Hold) -> Callable[[Embedded], Scores]:
-        ranking = Ranking(*map(hold, self.ranking.arrays().values()))
+        ranking = Ranking(*map(hold, vars(self.ranking).values()))
 
         def scores(embedded: Embedded) -> Scores:
             listed = ranking.confidence(ranking.logits(embedded.state.views, embedded.state.logits))
@@ -156,10 +158,11 @@ class TrainedBackbone:
         return Scores(listed, embedded.words[:, None][:, :0], listed[:, :0])
 
     def guesses(self, embedded: Embedded) -> list[dict[str, float]]:
-        base = self.network.network.sizes.answers
-        best = tf.math.top_k(tf.nn.softmax(embedded.state.logits), min(TOP, len(base)))
+        base = dict(zip(self.bank.columns.tolist(), self.bank.names.tolist(), strict=True))
+        chances = tf.nn.softmax(embedded.state.logits)
+        best = tf.math.top_k(chances, min(TOP, chances.shape[1]))
         rows = zip(best.indices.numpy().tolist(), best.values.numpy().tolist(), strict=True)
-        return [{base[i]: p for i, p in zip(*row, strict=True)} for row in rows]
+        return [{base[i]: p for i, p in zip(*row, strict=True) if i in base} for row in rows]
 
     def score(self, embedded: Embedded, answers: Sequence[str], rows: np.ndarray) -> np.ndarray:
         return np.zeros(len(answers))

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from fsvqa_tf.answering.answers import Answered
-from fsvqa_tf.answering.held_out import blind_regression, by_answer_type, percent
+from fsvqa_tf.answering.held_out import blind_regression, by_answer_type
 from fsvqa_tf.answering.model import Model
-from fsvqa_tf.answers.accuracy import accuracy
+from fsvqa_tf.answers.accuracy import accuracy, percent
 from fsvqa_tf.answers.answer_types import answer_type
 from fsvqa_tf.backbones.trained import TrainedBackbone
 from fsvqa_tf.head.vectors import distances

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fsvqa_tf.answering.held_out import percent
+from fsvqa_tf.answers.accuracy import percent
 from fsvqa_tf.benchmark.paper_head import NovelStage
 from fsvqa_tf.class_means.episodes import ExamplePool, QuerySet, Support, top_accuracy
 from fsvqa_tf.errors import UserError

@@ -31,6 +31,4 @@ def read_searched(path: PathLike) -> Searched:
         novel = {int(k): NovelSettings(v["lambda"], v["init"]) for k, v in best["by_shots"].items()}
         return Searched(best["base_lambda"], novel)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise UserError(
-            f"{path} is not the {FILE} that `python -m fsvqa_tf.tune` writes."
-        ) from error
+        raise UserError(f"{path} is not the {FILE} that `fsvqa tune` writes.") from error

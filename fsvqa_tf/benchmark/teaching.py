@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fsvqa_tf.answering.held_out import percent
 from fsvqa_tf.answering.inputs import embed_all
 from fsvqa_tf.answering.model import Model
+from fsvqa_tf.answering.teaching import blank_lessons
+from fsvqa_tf.answers.accuracy import percent
 from fsvqa_tf.answers.normalise import normalise
 from fsvqa_tf.backbones.backbone import Embedded, Need, Photo
 from fsvqa_tf.backbones.pretrained_networks import Proposed
@@ -72,14 +73,11 @@ class TeachingTask:
         """One for each sample, under its code name."""
         found = {}
         for ids, embedded in self.batches:
-            assert embedded.vectors is not None
-            vectors, guesses = embedded.vectors.stored(), self.model.backbone.guesses(embedded)
+            blanks = blank_lessons(self.model.backbone, embedded)
             for row in np.flatnonzero(self.kinds[ids] == "taught"):
                 sample = self.samples[index := self.owners[ids[row]]]
-                own: dict[str, Any] = {"guesses": guesses[row], "vectors": vectors.take([row])}
-                found[index] = Lesson(
-                    0, {self.code(sample.label): 1.0}, digest=sample.photo.digest, **own
-                )
+                labels = {self.code(sample.label): 1.0}
+                found[index] = replace(blanks[row], labels=labels, digest=sample.photo.digest)
         return [found[index] for index in range(len(self.samples))]
 
     @property
@@ -153,19 +151,20 @@ class TeachingTask:
         own = [
             normalise(a, rule) == normalise(b, rule) for a, b in zip(untaught, label, strict=True)
         ]
+        photos = Vectors.joined([one.vectors for one in lessons if one.vectors]).photo
+        nearest = nearest_mean(photos[drawn], [lessons[index].answer for index in drawn], photos)
         return outcomes | {
             "all_taught": (given == code)[asked],
-            "nearest_mean": (_nearest_mean(lessons, drawn)[self.owners] == code)[asked],
+            "nearest_mean": (nearest[self.owners] == code)[asked],
             "untaught": np.array(own)[asked],
         }
 
 
-def _nearest_mean(lessons: Sequence[Lesson], drawn: np.ndarray) -> np.ndarray:
-    """Each sample's answer by the nearest mean of the drawn ones' image vectors."""
-    photos = unit(Vectors.joined([one.vectors for one in lessons if one.vectors]).photo)
-    names, classes = np.unique([lessons[index].answer for index in drawn], return_inverse=True)
-    means = unit(np.eye(len(names))[classes].T @ photos[drawn])
-    return names[(photos @ means.T).argmax(1)]
+def nearest_mean(shown: np.ndarray, answers: Sequence[str], asked: np.ndarray) -> np.ndarray:
+    """For each `asked` image vector, the answer whose `shown` ones have the nearest mean."""
+    names, classes = np.unique(answers, return_inverse=True)
+    means = unit(np.eye(len(names))[classes].T @ unit(shown))
+    return names[(asked @ means.T).argmax(1)]
 
 
 def _light(embedded: Embedded) -> Embedded:

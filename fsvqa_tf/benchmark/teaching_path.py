@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fsvqa_tf.answering.held_out import percent
 from fsvqa_tf.answering.model import Model
+from fsvqa_tf.answering.teaching import blank_lessons
+from fsvqa_tf.answers.accuracy import percent
 from fsvqa_tf.backbones.backbone import Embedded
 from fsvqa_tf.backbones.trained import TrainedBackbone
 from fsvqa_tf.benchmark.evaluation import calibration_error
@@ -19,6 +20,7 @@ from fsvqa_tf.head.choosing import photo_numbers
 from fsvqa_tf.head.vectors import words_of
 from fsvqa_tf.lessons.history import History
 from fsvqa_tf.lessons.lesson import Lesson
+from fsvqa_tf.sampling import sample
 from fsvqa_tf.text.tokeniser import as_strings
 
 MOST_RANKED, BATCH = 10_000, 512
@@ -52,19 +54,13 @@ class TeachingPath:
         lessons = [Lesson(0, {spelling: 1.0}) for spelling in spellings]
         if support.questions:
             embedded = self._embedded(support, np.arange(len(support.questions)))
-            assert embedded.vectors is not None
-            vectors, guesses = embedded.vectors.stored(), self.backbone.guesses(embedded)
-            labels = defaultdict[Any, dict[str, float]](
-                dict
-            )  # A question may be drawn for two answers.
-            for row, (question, answer) in enumerate(
-                zip(support.questions, support.answers, strict=True)
-            ):
-                key = records.image_keys[question.image]
-                (own := labels[key, vectors.wording[row]])[spellings[answer]] = 1.0
-                lessons.append(
-                    Lesson(0, own, digest=key, guesses=guesses[row], vectors=vectors.take([row]))
-                )
+            blanks = blank_lessons(self.backbone, embedded)
+            # A question may be drawn for two answers.
+            labels: dict[Any, dict[str, float]] = defaultdict(dict)
+            for one, asked, answer in zip(blanks, support.questions, support.answers, strict=True):
+                one = replace(one, digest=records.image_keys[asked.image])
+                (own := labels[one.subject(self.backbone.rule)])[spellings[answer]] = 1.0
+                lessons.append(replace(one, labels=own))
         model = replace(self.untaught, backbone=replace(self.backbone, added=self.blank))
         return model.taught(model.history.added(lessons))
 
@@ -86,8 +82,7 @@ class TeachingPath:
     def one_ranking(self) -> dict[int, dict[str, Any]]:
         """For each shot count, what teaching all the novel answers does beside the base answers."""
         task, records, split = self.task, self.task.records, self.split
-        count = len(records.questions(split))
-        chosen = np.sort(np.random.default_rng(0).permutation(count)[:MOST_RANKED]).tolist()
+        chosen = sample(range(len(records.questions(split))), MOST_RANKED)
         queries = QuerySet.of(task.backbone, records, split, chosen)
         labels = [records.labels(split)[index] for index in chosen]
         banks = self.backbone.bank, self.blank

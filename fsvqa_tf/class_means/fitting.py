@@ -16,6 +16,7 @@ from fsvqa_tf.class_means.whitening import Scatter
 from fsvqa_tf.models.frozen import FrozenNetwork
 from fsvqa_tf.progress import say
 from fsvqa_tf.records.records import Records
+from fsvqa_tf.sampling import sample
 from fsvqa_tf.text.word_vectors import WordVectors
 
 MOST_EXAMPLES = 400  # of one answer: its mean is settled by then
@@ -78,9 +79,8 @@ class HeadFitter:
 
     @cached_property
     def dev(self) -> QuerySet:
-        count = len(self.records.questions("dev"))
-        chosen = np.sort(np.random.default_rng(0).permutation(count)[:MOST_DEV])
-        return QuerySet.of(self.backbone, self.records, "dev", chosen.tolist())
+        chosen = sample(range(len(self.records.questions("dev"))), MOST_DEV)
+        return QuerySet.of(self.backbone, self.records, "dev", chosen)
 
     @cached_property
     def practice(self) -> list[AnswerBank]:

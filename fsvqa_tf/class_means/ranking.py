@@ -1,6 +1,6 @@
 """One ranking over all answers, as one dense layer."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
@@ -22,9 +22,6 @@ class Ranking:
     columns: Any  # each answer's place among the network's logits
     gains: Any  # the weight of that logit; 0 for an answer that has none
     calibration: Any  # the inverse temperature, and the greatest confidence
-
-    def arrays(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def logits(self, views: Any, network_logits: Any) -> tf.Tensor:
         own = tf.gather(evidence_of(network_logits), self.columns, axis=1) * self.gains

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from fsvqa_tf.class_means.bank import AnswerBank
 from fsvqa_tf.class_means.bayes_head import GROUPS, BayesHead
@@ -100,12 +101,12 @@ def regress(
     lowest = np.full(start.shape, -np.inf)
     lowest[-1, BASE] = (LEAST_LOGIT_WEIGHT - start[-1, BASE]) * spread[-1, 0]
     options = {"maxiter": 150, "maxcor": 40}
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         objective,
         np.zeros(start.size),
         jac=True,
         method="L-BFGS-B",
-        bounds=optimize.Bounds(lowest.ravel()),
+        bounds=scipy.optimize.Bounds(lowest.ravel()),
         options=options,
     )
     fitted = start + found.x.reshape(start.shape) / spread
@@ -157,7 +158,7 @@ def fit_calibration(head: BayesHead, bank: AnswerBank, queries: QuerySet) -> Bay
             np.log(calibration) ** 2
         )  # holds it steady on a handful of questions
 
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         loss, [1.0, 0.95], method="Nelder-Mead", bounds=[(0.1, 4), (0.05, 1)], tol=1e-3
     )
     return replace(head, calibration=(float(found.x[0]), float(found.x[1])))

@@ -14,9 +14,10 @@ from fsvqa_tf.reports.teaching import benchmark_text, lessons_text, teaching_tex
 Result = tuple[Any, str]
 
 
-def _check_output(out: str, *inputs: str) -> None:
-    if Path(out).is_dir() or Path(out).resolve() in {Path(file).resolve() for file in inputs}:
-        raise UserError(f"{out} is a folder or one of the inputs. Name a new file to write.")
+def _check_not_input(out: str, *inputs: str) -> None:
+    """An input may be a file that fsvqa wrote, which it would otherwise replace."""
+    if Path(out).resolve() in {Path(file).resolve() for file in inputs}:
+        raise UserError(f"{out} is one of the inputs. Name a new file to write.")
 
 
 def _listing(values: Mapping[str, Any]) -> Result:
@@ -131,7 +132,7 @@ def ask(
     if plot:
         from fsvqa_tf.reports.picture_files import check_picture
 
-        _check_output(plot, image)
+        _check_not_input(plot, image)
         check_picture(plot)
     answerer = Answerer.load(model, encoder)
     seen = answerer.features(image, features) if features else image
@@ -167,7 +168,7 @@ def predict(
     from fsvqa_tf.sources.questions import question_set
     from fsvqa_tf.sources.results import check_results_path, write_results
 
-    _check_output(out, *asked)
+    _check_not_input(out, *asked)
     reading = {name: options.pop(name) for name in ("columns", "encoding") if name in options}
     if bool(asked) == bool(question) or (question and "images" not in options):
         raise UserError("Give either question files, or --question and --images.")

@@ -7,6 +7,7 @@ import io
 import json
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -58,6 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Its encoding may lack λ, or a user's script.
             stream.reconfigure(errors="backslashreplace")
+    # Pillow warns from 89 million pixels, which is below what phones take and below our own limit.
+    warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
     options = parse(sys.argv[1:] if arguments is None else arguments)
     command, as_json = getattr(commands, options.pop("command")), options.pop("json", False)
     if command is not commands.score:
@@ -74,5 +77,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("fsvqa: stopped. Run the same command again to continue.")
         return INTERRUPTED
-    print(json.dumps(value) if as_json else text)
+    try:
+        print(json.dumps(value) if as_json else text, flush=True)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0

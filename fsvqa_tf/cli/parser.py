@@ -59,7 +59,7 @@ FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--folders": ("photos in one subfolder for each answer, named after it", {"metavar": "DIR"}),
     "--question": (
         "the question or questions to ask of every photo, each in quotes",
-        {"nargs": "+", "action": "extend", "metavar": "TEXT"},
+        {"nargs": "+", "metavar": "TEXT"},
     ),
     "--columns": (
         "the heading of each field that is not found unaided, as in answer=Diagnosis",
@@ -163,7 +163,7 @@ FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--answers": ("answers to learn from their text alone", {"nargs": "+", "metavar": "TEXT"}),
     "--undo": (
         "the ids of lessons to remove",
-        {"nargs": "+", "action": "extend", "type": int, "metavar": "ID"},
+        {"nargs": "+", "type": int, "metavar": "ID"},
     ),
     "--rename": (
         "give an answer another name",
@@ -266,7 +266,10 @@ def parse(arguments: Sequence[str]) -> dict[str, Any]:
             name, help=purpose, description=purpose, argument_default=argparse.SUPPRESS
         )
         for flag in flags.split():
-            command.add_argument(flag, help=FLAGS[flag][0], **FLAGS[flag][1])
+            meaning, settings = FLAGS[flag]
+            if flag.startswith("--") and settings.get("nargs") == "+":  # It may be given again.
+                settings = {"action": "extend", **settings}
+            command.add_argument(flag, help=meaning, **settings)
     commands.choices["demo"].add_argument("--out", default="demo", help="default: demo")
     served = "a model folder, changed in place (default: pretrained, in a folder of its own)"
     commands.choices["serve"].add_argument("model", nargs="?", metavar="MODEL", help=served)

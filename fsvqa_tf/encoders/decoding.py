@@ -6,8 +6,8 @@ from functools import cache, partial
 import tensorflow as tf
 
 from fsvqa_tf.encoders.photo_file import PhotoFile, overwrite
+from fsvqa_tf.sources.pixels import MAX_PIXELS
 
-MOST_PIXELS = 120_000_000
 JPEG_RATIOS = (1, 2, 4, 8)
 BMP_BIT_FIELDS = 3
 WORTH_TRACING = 4  # photos
@@ -88,7 +88,7 @@ def _no_image() -> tf.Tensor:
 
 def _read(op: Callable[[tf.Tensor], tf.Tensor], file: PhotoFile, pixels: tf.Tensor) -> tf.Tensor:
     """Decode the file, unless its header promises too many pixels."""
-    return _attempt(op, tf.where(pixels <= MOST_PIXELS, file.data, b""), _no_image())
+    return _attempt(op, tf.where(pixels <= MAX_PIXELS, file.data, b""), _no_image())
 
 
 def _jpeg(file: PhotoFile, size: int) -> Decoded:

@@ -27,7 +27,7 @@ TEXT_BATCH = 16
 
 
 class SiglipEncoder(Encoder):
-    def __init__(self, name: str = REPOSITORY, revision: str = REVISION, **kwargs: Any) -> None:
+    def __init__(self, name: str, revision: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.checkpoint = SiglipCheckpoint(name, revision)
         self.spec = self.checkpoint.spec()
@@ -53,7 +53,7 @@ class SiglipEncoder(Encoder):
 class SiglipText:
     """Answers to the text tower's vectors, and words to its token embeddings."""
 
-    def __init__(self, name: str = REPOSITORY, revision: str = REVISION) -> None:
+    def __init__(self, name: str, revision: str) -> None:
         self.checkpoint = SiglipCheckpoint(name, revision)
         tokeniser = self.checkpoint.file(TOKENISER)
         try:

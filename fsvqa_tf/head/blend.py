@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import tensorflow as tf
-from scipy import linalg, optimize
 
 from fsvqa_tf.tensors import Tensor
 
@@ -30,10 +30,10 @@ class Blend(NamedTuple):
     def fitted(self, prior: np.ndarray, votes: np.ndarray, labels: np.ndarray) -> "Blend":
         """The weights with the least squared error on these held-out rows, near its own."""
         terms = np.stack(_terms(prior, votes)).reshape(len(self), -1).astype("float64")
-        root = linalg.cholesky(terms @ terms.T + RIDGE * np.eye(len(self)), lower=True)
+        root = scipy.linalg.cholesky(terms @ terms.T + RIDGE * np.eye(len(self)), lower=True)
         wanted = terms @ labels.ravel() + RIDGE * np.array(self)
         bounds = [0, LEAST_WEIGHT_OF_VOTES, 0], np.inf
-        found = optimize.lsq_linear(root.T, np.linalg.solve(root, wanted), bounds, "bvls")
+        found = scipy.optimize.lsq_linear(root.T, np.linalg.solve(root, wanted), bounds, "bvls")
         return Blend(*found.x.tolist())
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from fsvqa_tf.constants import SHIPPED
 from fsvqa_tf.head.kernel import Kernel
 from fsvqa_tf.head.regression import inverse_root, left_out
-from fsvqa_tf.head.vectors import Vectors, distances
+from fsvqa_tf.head.vectors import Distances, Vectors, distances
 
 MOST_SEARCHED, FEWEST_SEARCHED = 1200, 24
 MANY_WORDINGS = 20  # more make a data set of questions; fewer, a way of naming photos
@@ -75,13 +75,17 @@ class Labelled:
         """Leaving out a name's only photo shows nothing. A data set's rare answers are a fact."""
         return self.answerable(self.photos) | self.varied
 
+    def to_test(self, most: int) -> np.ndarray:
+        """The testable rows of a sample."""
+        rows = self.sample(most)
+        return rows[self.testable()[rows]]
+
 
 class HeldOutLoss:
     """Each answerable example's squared error when it is left out, for any kernel."""
 
-    def __init__(self, examples: Labelled, photo_unit: float) -> None:
-        sample = examples.take(examples.sample(MOST_SEARCHED))
-        self.apart = distances(sample.vectors.unit(), sample.vectors.unit(), photo_unit)
+    def __init__(self, sample: Labelled, apart: Distances) -> None:
+        self.apart = apart
         self.labels = sample.labels[:, np.unique(sample.labels.indices)].toarray()
         self.folds = [(groups, sample.answerable(groups)) for groups in sample.groupings]
         self.rows = int(self.folds[0][1].sum())
@@ -104,11 +108,12 @@ def choose_kernel(examples: Labelled, photo_unit: float, fixed: Sequence[str] = 
 
     `fixed` names the rates that stay at zero.
     """
-    loss = HeldOutLoss(examples, photo_unit)
+    sample = examples.take(examples.sample(MOST_SEARCHED))
+    apart = distances(sample.vectors.unit(), sample.vectors.unit(), photo_unit)
     shipped = SHIPPED["kernels"]["questions" if examples.varied else "names"]
-    kernel = Kernel(**shipped | dict.fromkeys(fixed, 0.0)).spanning(loss.apart)
+    kernel = Kernel(**shipped | dict.fromkeys(fixed, 0.0)).spanning(apart)
     # For names, the gate reads the size of the votes, which other settings would change.
-    if not examples.varied or loss.rows < FEWEST_SEARCHED:
+    if not examples.varied or (loss := HeldOutLoss(sample, apart)).rows < FEWEST_SEARCHED:
         return kernel
     best = loss(kernel)
     for name in STEPS:

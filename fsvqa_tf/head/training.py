@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import tensorflow as tf
-from scipy import optimize, sparse
+from scipy import sparse
 
 from fsvqa_tf.answers.answer_types import CLOSED_TYPES, answer_type
 from fsvqa_tf.files import digest
@@ -190,7 +191,7 @@ def _calibration(top: np.ndarray, right: np.ndarray) -> Calibration:
         return misfit + 4 * np.sum(np.log(values) ** 2)  # holds it steady on a few questions
 
     bounds = [(0.2, 1), (0.4, 2.5)]
-    return Calibration(*optimize.minimize(loss, [0.95, 1], bounds=bounds).x.tolist())
+    return Calibration(*scipy.optimize.minimize(loss, [0.95, 1], bounds=bounds).x.tolist())
 
 
 def _radii(examples: Examples, rows: np.ndarray) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """The lessons in the order of their teaching, and the changes that can be made to them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -61,6 +61,18 @@ class History:
             for text, credit in lesson.labels.items():
                 labels.setdefault(spelling if normalise(text, self.rule) in names else text, credit)
             return replace(lesson, labels=labels)
+
+        return replace(self, lessons=tuple(map(changed, self.lessons)))
+
+    def guessing(self, names: Mapping[str, str | None]) -> "History":
+        """After some of the backbone's own answers got these names, or went where that is None."""
+
+        def changed(lesson: Lesson) -> Lesson:
+            guesses: dict[str, float] = {}
+            for guess, chance in lesson.guesses.items():
+                if name := names.get(guess, guess):
+                    guesses.setdefault(name, chance)
+            return replace(lesson, guesses=guesses)
 
         return replace(self, lessons=tuple(map(changed, self.lessons)))
 

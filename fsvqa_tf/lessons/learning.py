@@ -59,8 +59,7 @@ def _choose(lessons: Sequence[Lesson], rule: str, photo_unit: float) -> Examples
     names, given = labelled(lessons, rule)
     blend = FOR_QUESTIONS if given.varied else FOR_NAMES
     examples = Examples.solve(names, given, choose_kernel(given, photo_unit), photo_unit, blend)
-    rows = given.sample(MOST_HELD_OUT)
-    if not len(rows := rows[given.testable()[rows]]):
+    if not len(rows := given.to_test(MOST_HELD_OUT)):
         return examples
     votes = [examples.regression.held_out(given.labels, groups, rows) for groups in given.groupings]
     rows = np.tile(rows, len(votes))

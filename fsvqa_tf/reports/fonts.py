@@ -2,7 +2,10 @@
 
 import unicodedata
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 from matplotlib import font_manager
 from matplotlib.figure import Figure
@@ -12,6 +15,25 @@ from fsvqa_tf.progress import say
 
 WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 WIDE_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH")
+
+
+@contextmanager
+def _unwarned() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .* missing|Matplotlib currently does not")
+        yield
+
+
+class QuietFigure(Figure):
+    """Leaves missing characters to `report_missing_glyphs`, even when a notebook draws it."""
+
+    @_unwarned()
+    def draw(self, *args: Any, **kwargs: Any) -> Any:
+        return super().draw(*args, **kwargs)
+
+    @_unwarned()
+    def get_tightbbox(self, *args: Any, **kwargs: Any) -> Any:
+        return super().get_tightbbox(*args, **kwargs)
 
 
 def families() -> list[str]:
@@ -26,10 +48,6 @@ def report_missing_glyphs(figure: Figure) -> None:
         font = font_manager.get_font(font_manager.findfont(family))
         missing = {c for c in missing if not font.get_char_index(ord(c))}
     if missing:
-        # A notebook draws the figure later, so the filter has to outlast this call.
-        warnings.filterwarnings(
-            "ignore", r"Glyph \d+ .* missing from|Matplotlib currently does not"
-        )
         _remark(any(unicodedata.name(c, "").startswith(WIDE_SCRIPTS) for c in missing))
 
 

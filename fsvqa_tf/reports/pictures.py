@@ -26,7 +26,7 @@ COLUMNS, BOXES_SHOWN = 6, 3
 def _figure(width: float, height: float, out: PathLike | None) -> Iterator[Figure]:
     # Users' text stays text: "$5 or $6" is no formula.
     with matplotlib.rc_context({"text.parse_math": False, "font.family": fonts.families()}):
-        figure = Figure((width, height), layout="constrained")
+        figure = fonts.QuietFigure((width, height), layout="constrained")
         yield figure
         fonts.report_missing_glyphs(figure)
         if out is not None:
@@ -131,9 +131,7 @@ def plot_shots(rows: Sequence[Mapping[str, Any]], out: PathLike | None = None) -
     return figure
 
 
-def plot_search(
-    trials: Sequence[Mapping[str, Any]], shots: Sequence[int], out: PathLike | None = None
-) -> Figure:
+def plot_search(trials: Sequence[Mapping[str, Any]], shots: Sequence[int], out: PathLike) -> Figure:
     with _figure(1 + 3.6 * len(shots), 3.8, out) as figure:
         for axes, count in zip(
             figure.subplots(1, len(shots), squeeze=False)[0], shots, strict=True
@@ -150,7 +148,7 @@ def plot_search(
 
 
 def plot_gallery(
-    cases: Sequence[tuple[Path | None, str, Mapping[str, str]]], out: PathLike | None = None
+    cases: Sequence[tuple[Path | None, str, Mapping[str, str]]], out: PathLike
 ) -> Figure:
     """Each case is a photo, a question, and the answers by who gave them (Fig. 5)."""
     rows = max(1, -(-len(cases) // 4))

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from fsvqa_tf.answering.model import Model
-from fsvqa_tf.backbones.backbone import TOP, Embedded, Graph
+from fsvqa_tf.backbones.backbone import Embedded, Graph
 
 Tensors = dict[str, tf.Tensor]
 QUESTION = "What is in the picture?"
@@ -29,8 +29,7 @@ def signatures(model: Model) -> tuple[dict[str, Signature], list[Any]]:
         resources.append(tf.Variable(value, trainable=False))
         return resources[-1]
 
-    scorer = model.scorer_with(hold)
-    top = min(TOP, len(scorer.names)) if model.backbone.kind == "trained" else TOP
+    scorer, top = model.scorer_with(hold), model.reply_length
 
     def reply(embedded: Embedded, seen: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """A request with nothing to look at is answered as one with no question is."""

@@ -70,5 +70,5 @@ def training_from(settings: Values, arrays: Values) -> Training:
         Calibration(**settings["calibration"]),
         radii,
         unlearned,
-        settings.get("forgotten", {}),
+        settings["forgotten"],
     )

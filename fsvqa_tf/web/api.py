@@ -1,6 +1,5 @@
 """The JSON API behind the page."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -134,7 +133,7 @@ class Api:
             try:
                 taught = await self.queues.changes.run(self.model.change, learn, photos.values())
             finally:
-                del self.jobs[name]
+                self.jobs.pop(name).cancelled = True  # The server may be stopping.
         return reply({"lessons": taught})
 
     async def rehearse(self, request: Request) -> Response:
@@ -184,13 +183,7 @@ class Api:
 
     async def forget(self, request: Request) -> Response:
         """Remove answers' lessons, and those that they replaced. What training taught stays."""
-
-        def forget_lessons(answerer: Answerer, body: bodies.Forget) -> None:
-            trial = copy.copy(answerer)
-            trial.forget(body.answers, teaching_next=True)
-            answerer.undo({x.id for x in answerer.history} - {x.id for x in trial.history})
-
-        return await self._change(request, bodies.Forget, forget_lessons)
+        return await self._change(request, bodies.Forget, lambda a, b: a.unteach(b.answers))
 
     async def remove_photo(self, request: Request) -> Response:
         """Remove a photo with all of its lessons, the replaced ones too."""

@@ -41,8 +41,6 @@ def build_app(model: ServedModel, token: str | None = None) -> ASGIApp:
         expiring = asyncio.create_task(expire_uploads())
         yield
         expiring.cancel()
-        for job in api.jobs.values():
-            job.cancelled = True
         queues.close()
 
     routes = [

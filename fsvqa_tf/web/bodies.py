@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from fsvqa_tf.backbones.backbone import TOP
 from fsvqa_tf.sources.question import MAX_ANSWER_CHARACTERS, MAX_QUESTION_CHARACTERS
 
 MAX_EXAMPLES, MAX_ROWS = 128, 20_000
@@ -20,7 +21,7 @@ class Ask(Body):
 
     photo: Name
     question: QuestionText
-    top: Annotated[int, Meta(ge=1, le=100)] = 5
+    top: Annotated[int, Meta(ge=1, le=100)] = TOP
     min_score: Annotated[float, Meta(ge=0, le=1)] = 0
 
 

@@ -8,6 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from fsvqa_tf.files import storable
+
 MEGABYTE = 2**20
 JSON_BYTES = 4 * MEGABYTE
 BODY_SECONDS = 120
@@ -21,7 +23,7 @@ def reply(value: Any, status: int = 200) -> Response:
 
 def refusal(message: str, status: int) -> Response:
     """An error, in the form that TF Serving gives one."""
-    response = reply({"error": message.encode(errors="replace").decode()}, status)
+    response = reply({"error": storable(message)}, status)
     if status in (429, 503):
         response.headers["Retry-After"] = "2"
     if status == 401:

@@ -1,7 +1,6 @@
 """The model folder that is being served. A change is on the disk before it is acknowledged."""
 
 import copy
-import io
 import threading
 import traceback
 from collections.abc import Callable, Iterable
@@ -10,10 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from huggingface_hub import constants
-from PIL import Image
 from starlette.exceptions import HTTPException
 
 from fsvqa_tf.answerer import Answerer
+from fsvqa_tf.backbones.backbone import grey_photo
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.files import file_digest, peek_json
 from fsvqa_tf.progress import say
@@ -48,11 +47,10 @@ class ServedModel:
         stamp = self._read_stamp()
         answerer = Answerer.load(self.folder if stamp else PRETRAINED, self.encoder)
         if self.reads_photos:
-            Image.new("RGB", (64, 64), "grey").save(grey := io.BytesIO(), "JPEG")
-            photo, question = grey.getvalue(), "What is this?"
-            trial = answerer if self.read_only else rehearsed(answerer, photo, question)
-            for text in (question, "What colour is it?"):  # The second has BLIP traced.
-                trial.ask(photo, text)
+            photos, question = [grey_photo(size).numpy()[0] for size in (64, 65)], "What is this?"
+            trial = answerer if self.read_only else rehearsed(answerer, photos[0], question)
+            for photo in photos:  # The second has BLIP traced.
+                trial.ask(photo, question)
         self._stamp = stamp
         if not self.read_only:
             if not stamp:

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import platformdirs
 import uvicorn
@@ -35,16 +35,10 @@ class Prepared(NamedTuple):
     model: ServedModel
 
 
-def serve(
-    model: str = PRETRAINED,
-    port: int = PORT,
-    host: str = HOST,
-    read_only: bool = False,
-    encoder: str | None = None,
-) -> None:
-    """Serve a model folder until Ctrl+C. Port 0 takes any that is free."""
-    with prepared(model, port, host, read_only, encoder) as ready:
-        folder = ready.model.folder
+def serve(**options: Any) -> None:
+    """Serve a model folder until Ctrl+C. The options are those of `prepared`."""
+    with prepared(**options) as ready:
+        folder, read_only = ready.model.folder, ready.model.read_only
         say(f"Serving {folder}, read-only." if read_only else f"Lessons are kept in {folder}")
         # The part after # stays in the browser. A token that the user chose is never printed.
         made = ready.token and "FSVQA_TOKEN" not in os.environ
@@ -61,7 +55,7 @@ def prepared(
     read_only: bool = False,
     encoder: str | None = None,
 ) -> Iterator[Prepared]:
-    """Take the port, claim the folder and open the model."""
+    """Take the port, claim the folder and open the model. Port 0 takes any that is free."""
     named = model != PRETRAINED or not is_pretrained(model)
     folder = Path(os.path.abspath(model)) if named else default_folder()  # noqa: PTH100
     if named:

@@ -16,7 +16,6 @@ from fsvqa_tf.web.queues import Queue
 from fsvqa_tf.web.served import ServedModel
 
 PREDICT_BYTES, MAX_INSTANCES = 48 * MEGABYTE, 128
-TOP = 5
 STATES = {"ready": "AVAILABLE", "loading": "LOADING", "failed": "END"}
 Instance = dict[str, Any]
 
@@ -79,13 +78,14 @@ class TfServing:
     def _answer(self, image: bytes | Features | None, question: str) -> Instance:
         """As in an export, a photo that cannot be decoded gets empty answers and zero scores."""
         answerer = self.model.answerer
+        top = answerer.model.reply_length
         try:
-            best = [] if image is None else answerer.ask(image, question, TOP)
+            best = [] if image is None else answerer.ask(image, question, top)
         except UserError:
             if not isinstance(image, bytes):
                 raise
             best = []
-        padding = min(TOP, len(answerer.answers) or TOP) - len(best)
+        padding = top - len(best)
         return {
             "answers": [answer for answer, _ in best] + [""] * padding,
             "scores": [score for _, score in best] + [0.0] * padding,
@@ -122,6 +122,8 @@ def _features(row: Instance) -> Features | None:
     """None where every region is padding."""
     try:
         regions = np.array(row["regions"], "float32")
+        if regions.ndim != 2:
+            raise ValueError(f"'regions' has {regions.ndim} dimensions")
         regions = regions[regions.any(axis=1)].astype("float16")
         if not len(regions):
             return None

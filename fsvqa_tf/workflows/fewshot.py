@@ -21,22 +21,30 @@ from fsvqa_tf.hardware import announce
 from fsvqa_tf.progress import say
 from fsvqa_tf.records.records import Records
 from fsvqa_tf.reports.picture_files import check_picture
-from fsvqa_tf.store.model_folder import is_pretrained, load_model
+from fsvqa_tf.store.model_folder import PRETRAINED, is_pretrained, load_model, read_model_manifest
 
 HEADS = ("paper", "paper-lambda-0", "paper-tuned", "bayes", "similarity", *kinds.ABLATIONS)
 NEED_EXAMPLES = ("paper", "paper-lambda-0", "paper-tuned", "class-means")
 GALLERY_QUESTIONS = 8
 
 
-def open_task(
-    model: PathLike, records: Records | PathLike, shots: Sequence[int], seeds: int
-) -> tuple[Model, NovelTask]:
-    records, loaded = Records.of(records), None if is_pretrained(model) else load_model(model)
-    if not (loaded and isinstance(trained := loaded.backbone, TrainedBackbone)):
+def trained_manifest(model: PathLike) -> dict[str, Any]:
+    """The manifest of a model that the k-shot protocol can measure."""
+    if is_pretrained(model) or PRETRAINED in (manifest := read_model_manifest(Path(model))):
         raise UserError(
             "This benchmark is for a model that `fsvqa train` made from these records. BLIP was "
             "trained on VQA's own questions, so measure it with `fsvqa benchmark`."
         )
+    return manifest
+
+
+def open_task(
+    model: PathLike, records: Records | PathLike, shots: Sequence[int], seeds: int
+) -> tuple[Model, NovelTask]:
+    trained_manifest(model)
+    records, loaded = Records.of(records), load_model(model)
+    trained = loaded.backbone
+    assert isinstance(trained, TrainedBackbone)
     trained.spec.require(records.encoder, records.path)
     held_out = (records.keys_of("dev") | records.keys_of("val")) - records.keys_of("train")
     if leaked := held_out.intersection(loaded.facts["images"]):

@@ -3,11 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from fsvqa_tf.answers import wups as wordnet_score
-from fsvqa_tf.answers.accuracy import accuracy
+from fsvqa_tf.answers.accuracy import accuracy, percent
 from fsvqa_tf.answers.normalise import normalise, sort_items
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.files import PathLike
@@ -91,32 +90,28 @@ def score_answers(
     pairs = list(zip(predictions, [question.answers for question in questions], strict=True))
     scores = [accuracy(prediction, answers) for prediction, answers in pairs]
     report: dict[str, Any] = {
-        "overall": _percent(scores),
+        "overall": percent(scores),
         "perAnswerType": _by_type([question.answer_type for question in questions], scores),
         "perQuestionType": _by_type([question.question_type for question in questions], scores),
     }
     if per_question:
         report["perQuestion"] = {
-            str(question.id): _percent([value])
+            str(question.id): percent([value])
             for question, value in zip(questions, scores, strict=True)
         }
     if wups:
         report["wups"] = {
-            str(threshold): _percent([wordnet_score.wups(*pair, threshold) for pair in pairs])
+            str(threshold): percent([wordnet_score.wups(*pair, threshold) for pair in pairs])
             for threshold in wordnet_score.THRESHOLDS
         }
     return report
-
-
-def _percent(scores: Sequence[float]) -> float:
-    return round(100 * fmean(scores), 2)
 
 
 def _by_type(types: Sequence[str], scores: Sequence[float]) -> dict[str, float]:
     groups = defaultdict(list)
     for kind, value in zip(types, scores, strict=True):
         groups[kind].append(value)
-    return {kind: _percent(groups[kind]) for kind in sorted(groups) if kind}
+    return {kind: percent(groups[kind]) for kind in sorted(groups) if kind}
 
 
 def _best(question: Question) -> str:

@@ -19,8 +19,7 @@ from fsvqa_tf.progress import say
 from fsvqa_tf.records.records import Records
 from fsvqa_tf.reports.picture_files import check_picture
 from fsvqa_tf.reports.pictures import plot_search
-from fsvqa_tf.store import model_folder
-from fsvqa_tf.workflows.fewshot import open_task
+from fsvqa_tf.workflows.fewshot import open_task, trained_manifest
 from fsvqa_tf.workflows.fitting import Run, fit_backbone
 
 BASE_LAMBDAS = (0.0, 0.1, 0.2, 0.5)
@@ -83,7 +82,7 @@ def search(
     space.Float("lambda", *LAMBDA_RANGE, sampling="log")
     space.Choice("init", INITIALISATIONS)
     if model_dir:
-        manifest = model_folder.read_model_manifest(Path(model_dir))
+        manifest = trained_manifest(model_dir)
         space.Fixed("base_lambda", float(manifest["settings"]["constraint"]))
         backbone = digest(manifest)
     else:
@@ -127,9 +126,10 @@ def search(
         )
         tuner.search(verbose=0)
         if "chief" in role:
+            names = ["top1", *(f"top1_{k}_shot" for k in shots)]
             finished = [
                 trial.hyperparameters.values
-                | {name: trial.metrics.get_last_value(name) for name in trial.metrics.metrics}
+                | {name: trial.metrics.get_last_value(name) for name in names}
                 for trial in tuner.oracle.get_best_trials(trials)
             ]
     result = {"best": _best(finished, shots) if finished else None, "trials": finished}

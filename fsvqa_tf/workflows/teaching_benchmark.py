@@ -10,6 +10,8 @@ from fsvqa_tf.benchmark.teaching import Sample, TeachingTask
 from fsvqa_tf.benchmark.wordings import HELD_OUT
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.files import PathLike
+from fsvqa_tf.lessons.history import History
+from fsvqa_tf.progress import say
 from fsvqa_tf.sources.folders import ask_of_each, read_folders
 from fsvqa_tf.sources.question import QuestionSet
 from fsvqa_tf.store.model_folder import load_model
@@ -31,6 +33,7 @@ def teaching_benchmark(
 
     The photos that are asked about are those of `test`, laid out likewise, or else the ones
     that a draw leaves. `unrelated` is a folder of other photos. `thing` goes into the rewordings.
+    The model's own lessons are set aside.
 
     >>> teaching_benchmark("pretrained", "products", "Which product is this?", thing="product")
     """
@@ -40,6 +43,9 @@ def teaching_benchmark(
     sets += [(read_folders(test, question), False, True)] if test else []
     sets += [(ask_of_each(unrelated, question), False, True)] if unrelated else []
     loaded = load_model(model, encoder)
+    if loaded.history.lessons:
+        say(f"Setting aside the lessons of {model}, which may hold these very photos.")
+        loaded = loaded.taught(History(loaded.backbone.rule))
     samples = [sample for one in sets for sample in samples_of(loaded, *one)]
     task = TeachingTask.embed(loaded, samples, question, HELD_OUT.about(thing))
     return task.measure(sorted(set(shots)), seeds)

@@ -38,7 +38,7 @@ def train(
     `changes` are fields of `Settings`, such as `epochs` or `constraint` (λ). Returns `out`,
     or None on a worker that is not the chief.
 
-    The other keywords are the flags of `fsvqa train`.
+    The other keywords are as the flags of `fsvqa train`; `custom_layers` names your layers.
 
     >>> vqa = Answerer.load(train("records/mine", "model", epochs=10))
     """

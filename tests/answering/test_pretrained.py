@@ -122,11 +122,21 @@ def test_lessons_are_refused_beside_other_weights(shop, weights, today, tmp_path
         Answerer.load(tmp_path / "shop")
 
 
-def test_the_teaching_benchmark(capsys, products, today):
+def test_the_teaching_benchmark(capsys, shop, products, today, tmp_path):
     options = ["--question", WHICH, "--test", today, "--shots", 2, "--seeds", 2]
     [row] = run(capsys, "benchmark", "pretrained", "--folders", products, *options)
     assert (row["named"], row["all_taught"], row["nearest_mean"]) == (100, 100, 100)
     assert (row["untaught"], row["unrelated_photos"]) == (0, None)
+    shop.save(tmp_path / "shop")
+    assert run(capsys, "benchmark", tmp_path / "shop", "--folders", products, *options) == [row]
+
+
+def test_the_papers_benchmark_refuses_it_taught_or_not(capsys, shop, records, tmp_path):
+    shop.save(tmp_path / "shop")
+    for model in ("pretrained", tmp_path / "shop"):
+        tune = "tune", records.path, "--model-dir", model, "--out", tmp_path / "tuned", "--shots", 1
+        assert "`fsvqa benchmark`" in refused(capsys, *tune)
+        assert "`fsvqa benchmark`" in refused(capsys, "fewshot", model, records.path)
 
 
 def test_a_tiny_table_is_learned_whole_through_the_default_encoder(

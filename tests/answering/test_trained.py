@@ -123,6 +123,29 @@ def test_forgetting_undoes_teaching_and_a_failed_lesson_changes_nothing(vqa, sce
         vqa.forget(["red"])
 
 
+@pytest.mark.parametrize("renamed_first", [True, False])
+def test_held_out_figures_follow_a_base_answers_new_name(vqa, val, records, renamed_first):
+    def taught(answerer, colour):
+        asked = [q for q in val if q.answers[0] in ("red", "blue")][:12]
+        rows = [
+            msgspec.structs.replace(q, answers=(q.answers[0].replace("red", colour),))
+            for q in asked
+        ]
+        answerer.teach_table(rows, features=records.path)
+        return answerer
+
+    expected = taught(Answerer(vqa.model), "red")
+    if not renamed_first:
+        taught(vqa, "red")
+    vqa.rename("red", "crimson")
+    if renamed_first:
+        taught(vqa, "crimson")
+    assert any("red" in lesson.guesses for lesson in expected.lessons)
+    for lesson, same in zip(vqa.lessons, expected.lessons, strict=True):
+        assert [*lesson.guesses] == [{"red": "crimson"}.get(name, name) for name in same.guesses]
+    assert vqa.held_out()["accuracy"] == expected.held_out()["accuracy"]
+
+
 def test_validation_labels_change_no_prediction(answerer, val, scenes, tmp_path, monkeypatch):
     """Also: a model outlives its records and a move. The network's training never reads val."""
     network = answerer.model.backbone.network.network

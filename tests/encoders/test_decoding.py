@@ -151,7 +151,7 @@ def test_the_header_alone_refuses_a_photo_with_too_many_pixels():
 
 
 def test_the_pixel_limit_is_exact_in_every_format(monkeypatch):
-    monkeypatch.setattr(decoding, "MOST_PIXELS", 90 * 60)
+    monkeypatch.setattr(decoding, "MAX_PIXELS", 90 * 60)
 
     def files(image):
         bmp = encoded(image, "BMP")

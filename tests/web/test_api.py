@@ -20,7 +20,9 @@ from benchmarks.clients import Client
 from benchmarks.drawings import plant
 from fsvqa_tf import Answerer
 from fsvqa_tf.files import digest
+from fsvqa_tf.sources.question import Question
 from fsvqa_tf.web import photos
+from tests.web.conftest import serving
 
 QUESTION = "Which plant is this?"
 CACTUS, TULIP = plant("cactus", 0), plant("tulip", 0)
@@ -73,6 +75,16 @@ def test_spellings_of_one_answer_are_one_and_forgetting_spares_the_training(clie
     assert list(client.call("held-out")["per_answer"]) == [answer]
     client.call("forget", answers=[answer])
     assert (client.lessons(), client.ask(TULIP, "What colour is the circle?")) == ({}, before)
+
+
+def test_a_forgotten_answer_also_leaves_the_lessons_where_it_came_second(client, tmp_path):
+    rows = []
+    for photo, votes in (CACTUS, ["navy"] * 3), (TULIP, ["zork", "zork", "navy"]):
+        (tmp_path / f"{len(rows)}.jpg").write_bytes(photo)
+        rows.append(Question(len(rows), f"{len(rows)}.jpg", QUESTION, tuple(votes)))
+    client.model.change(lambda answerer: answerer.teach_table(rows, tmp_path))
+    client.call("forget", answers=["navy"])
+    assert {"navy", "zork"} & set(client.model.answerer.answers) == {"zork"}
 
 
 def test_a_kept_photo_is_upright_and_has_no_metadata(client):
@@ -239,9 +251,24 @@ def test_predict_gives_what_the_downloaded_export_gives(client, tmp_path):
     image = rng.random((2, inputs["image"].shape[-1]))
     columns = {"regions": regions.tolist(), "image": image.tolist(), "question": [QUESTION] * 2}
     check("from_features", columns, columns)
-    columns["regions"] = regions[..., 1:].tolist()
-    request = {"signature_name": "from_features", "inputs": columns}
-    assert client.post(PREDICT, json=request).status_code == 400
+    for name, bad in (
+        ("regions", regions[..., 1:]),
+        ("regions", regions[:, None]),
+        ("image", [1, 1]),
+    ):
+        inputs = columns | {name: np.array(bad).tolist()}
+        request = {"signature_name": "from_features", "inputs": inputs}
+        assert client.post(PREDICT, json=request).status_code == 400
+
+
+def test_pretrained_with_one_taught_answer_replies_in_rows_of_five(tiny_pretrained, tmp_path):
+    vqa = Answerer.load("pretrained")
+    vqa.teach([(CACTUS, QUESTION, "SKU-1")])
+    vqa.save(tmp_path / "vqa")
+    inputs = {"image_bytes": [b64(CACTUS), b64(b"no photo")], "question": [QUESTION] * 2}
+    with serving(tmp_path / "vqa") as client:
+        outputs = client.post(PREDICT, json={"inputs": inputs}).json()["outputs"]
+    assert np.shape(outputs["answers"]) == np.shape(outputs["scores"]) == (2, 5)
 
 
 def test_the_status_call(client):

@@ -133,6 +133,15 @@ def test_teach_a_folder_then_rename_remove_and_forget(page, client, plants):
     assert taught(client) == [("cactus1.jpg", MARKUP * 2)]
 
 
+def test_a_very_long_file_name_keeps_its_folders_answer(page, client, plants):
+    (plants / "daisy/daisy0.jpg").rename(plants / "daisy" / f"{'x' * 200}.jpg")
+    page.goto(f"{client.url}/#teach")
+    choose(page, "Add a folder of folders", plants)
+    button(page, "Teach").click()
+    expect(page.locator(".notice")).to_contain_text("Learned 2 answers from 4 photos.")
+    assert sorted(answer for _, answer in taught(client)) == ["cactus", "cactus", "daisy", "daisy"]
+
+
 def test_a_dropped_folder_is_taught_in_batches_and_undone_whole(page, client, tmp_path):
     photos = {kind: plant(kind, 0) for kind in KINDS[:2]}
     for number, kind in enumerate(KINDS[:2] * 17):

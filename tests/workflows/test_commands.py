@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from fsvqa_tf.cli.main import main
+from fsvqa_tf.cli.parser import parse
 from tests.tables import read_table, write_table
 from tests.workflows.running import finish, refused, run, start
 
@@ -156,3 +157,17 @@ def test_imported_features_and_a_glove_file(capsys, tmp_path):
         return {a["answer"]: a["score"] for a in run(capsys, *asking, *features)}["coach"]
 
     assert coach(2) > 2 * coach(0)  # its word vector is like that of "bus", not "cat"
+
+
+def test_a_flag_that_takes_several_values_may_be_repeated():
+    options = parse(["teach", "m", "--forget", "a", "--out", "o", "--forget", "b", "c"])
+    assert options["forget"] == ["a", "b", "c"]
+    assert parse(["prepare", "--train", "a", "--train", "b", "--out", "o"])["train"] == ["a", "b"]
+
+
+def test_a_reader_that_stops_early_causes_no_traceback(tmp_path):
+    table = write_table(tmp_path / "q.jsonl", [{"image": "a", "question": "q?", "answer": "x"}])
+    (tmp_path / "r.json").write_text('[{"question_id": 1, "answer": "x"}]')
+    process = start("-m", "fsvqa_tf", "score", tmp_path / "r.json", table)
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 0)

@@ -59,6 +59,8 @@ def test_chinese_with_no_font_says_once_which_to_install(capsys, tmp_path, monke
     fonts._remark.cache_clear()
     with warnings.catch_warnings(record=True) as warned:
         for name in ("猫", "狗"):
-            fsvqa_tf.plot_shots([{**ROWS[0], "head": name}], tmp_path / "plot.png")
+            figure = fsvqa_tf.plot_shots([{**ROWS[0], "head": name}], tmp_path / "plot.png")
+        figure.savefig(tmp_path / "as_a_notebook_does.png", bbox_inches="tight")
+        assert not [one for one in warnings.filters if "Glyph" in str(one[1])]
     assert capsys.readouterr().err.count("fonts-noto-cjk") == 1
     assert not [w for w in warned if "Glyph" in str(w.message)]

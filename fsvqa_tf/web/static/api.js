@@ -42,7 +42,7 @@ export class Photo {
   #uploading;
 
   constructor(file, name = file.name) {
-    Object.assign(this, { file, name: name.toWellFormed().slice(-200) });
+    Object.assign(this, { file, path: name, name: name.slice(-200).toWellFormed() });
   }
 
   upload() {

@@ -23,7 +23,7 @@ function howToServe(folder) {
     `-v ${shellWord(`${folder}:/models/${name}`)}`,
     `-e ${shellWord(`MODEL_NAME=${name}`)} tensorflow/serving`,
   ].join(" \\\n  ");
-  const text = "Stop this server first, since both use port 8501. Clients of its :predict call need no change.";
+  const text = "Stop this server first, since both use port 8501. Clients of its :predict call need no change, except that it reads no TIFF, HEIC or AVIF.";
   return h(".card.stack.tight", h("h2", "Run it in TF Serving"), h("pre", { tabindex: 0 }, command), h("p.quiet.small", text));
 }
 

@@ -7,7 +7,7 @@ const SPLITS = /^(train(ing)?|val(id(ation)?)?|dev|test(ing)?)$/i;
  * Photos of one folder are named after it, and photos of none have the name "".
  */
 export function byFolder(photos) {
-  const paths = photos.map(({ name }) => name.split("/").slice(0, -1));
+  const paths = photos.map(({ path }) => path.toWellFormed().split("/").slice(0, -1));
   let depth = 0;
   while (paths[0]?.length > depth && paths.every((path) => path[depth] === paths[0][depth])) depth++;
   if (paths.every((path) => path.length === depth)) {

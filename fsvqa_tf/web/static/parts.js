@@ -73,16 +73,20 @@ export function dialog(title, body, verb, act, look = ".primary") {
   const status = h("div");
   async function submit() {
     fill(status, waiting("Working…"));
+    cancel.disabled = true; // The change would still happen.
     try {
       await act();
       element.close("done");
     } catch (error) {
       fill(status, failure(error));
     }
+    cancel.disabled = false;
   }
-  const buttons = h(".row.end", button("Cancel", () => element.close()), h(`button${look}`, verb));
+  const cancel = button("Cancel", () => element.close());
+  const buttons = h(".row.end", cancel, h(`button${look}`, verb));
   const content = form(".stack", submit, h("h2", title), body, status, buttons);
   const element = document.body.appendChild(h("dialog", { "aria-label": title }, content));
+  element.addEventListener("cancel", (event) => cancel.disabled && event.preventDefault());
   element.showModal();
   return new Promise((resolve) => {
     element.addEventListener("close", () => {
