@@ -1,72 +1,14 @@
 """Times every path beside its peer, each in a process of its own, and prints the ratios."""
 
 import argparse
-import json
-import os
-import subprocess
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-from benchmarks.pretrained import first_and_further, write_questions
-from fsvqa_tf.cli.main import TENSORFLOW_DEFAULTS
+from benchmarks.pretrained import enlarged, first_and_further, write_questions
+from benchmarks.timing import Row, both_modes, call, quickest, rates, spawn, times
 from fsvqa_tf.reports.tables import markdown
-
-Row = tuple[str, str, str, float, str]  # the path, ours, the peer, the ratio, peak memory
-CALL = """
-import json, benchmarks.{0}
-from pathlib import PosixPath
-print(json.dumps(benchmarks.{0}.{1}(*{2!r})))
-"""
-
-
-def spawn(*command: Any, limit: float | None = None) -> dict[str, Any]:
-    """The JSON that a command prints last, its seconds and its peak memory.
-
-    With a `limit`, a command that runs past it or fails gives {}.
-    """
-    start, env = time.perf_counter(), {**TENSORFLOW_DEFAULTS, **os.environ}
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=errors, env=env)
-        timer = threading.Timer(limit or 3600, process.kill)
-        timer.start()
-        _, status, usage = os.wait4(process.pid, 0)
-        timer.cancel()
-        seconds = time.perf_counter() - start
-        out.seek(0), errors.seek(0)
-        if limit and status:
-            print(f"Stopped or unsupported here: {command}", file=sys.stderr)
-            return {}
-        if status:
-            raise SystemExit(f"{command} failed:\n{errors.read()}")
-        last = out.read().strip().rpartition("\n")[2]
-    result = json.loads(last) if last.startswith("{") else {}
-    print(result, f"{seconds:.0f} s", file=sys.stderr)
-    return {**result, "seconds": seconds, "memory": f"{usage.ru_maxrss / 1e6:.1f} GB"}
-
-
-def call(name: str, *arguments: Any) -> dict[str, Any]:
-    return spawn(sys.executable, "-c", CALL.format(*name.split("."), arguments))
-
-
-def both_modes(key: str, *command: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A peer in float32, and in its faster mode. Bfloat16 is stopped once it has lost."""
-    full = spawn(*command)
-    half = spawn(*command, "--bf16", limit=full["seconds"] + 5)
-    return full, half if half.get(key, 0) > full[key] else full
-
-
-def rates(path: str, ours: dict[str, Any], key: str, peer: float) -> Row:
-    return path, f"{ours[key]:.4g}/s", f"{peer:.4g}/s", ours[key] / peer, ours["memory"]
-
-
-def times(path: str, result: dict[str, Any], ours: str, peer: str) -> Row:
-    ratio = result[ours] / result[peer]
-    return path, f"{result[ours]:.3g} s", f"{result[peer]:.3g} s", ratio, result["memory"]
 
 
 def fitting(options: argparse.Namespace, work: Path) -> Iterator[Row]:
@@ -132,10 +74,7 @@ def asking(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     yield times("ten ask calls on a photo / one", result, "ten", "one")
     yield times("ask_many, ten questions / one", result, "ten_at_once", "one")
     ask = "-m", "fsvqa_tf", "ask", options.model, min(photos.glob("*.jpg")), "What is this?"
-    cold, bare = (
-        min((spawn(sys.executable, *command) for _ in range(2)), key=lambda run: run["seconds"])
-        for command in (ask, ("-c", "import tensorflow"))
-    )
+    cold, bare = quickest((sys.executable, *ask), (sys.executable, "-c", "import tensorflow"))
     yield times(
         "cold fsvqa ask / import tensorflow", {**cold, "bare": bare["seconds"]}, "seconds", "bare"
     )
@@ -143,39 +82,31 @@ def asking(options: argparse.Namespace, work: Path) -> Iterator[Row]:
 
 def pretrained(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     """Beside BLIP in `transformers`, as its docs use it and with its image encoding reused."""
-    photos, script = (
-        options.data / "coco14k/images",
-        Path(__file__).with_name("transformers_blip.py"),
-    )
-    table = work / "questions.jsonl"
-    rows = write_questions(options.data / "coco14k/val.jsonl", table, options.photos)
-    ours = call("pretrained.answering", table, photos)
-    ours |= dict(zip(("new", "further"), first_and_further(rows, ours["each"]), strict=True))
-    for way in ("documented", "reused"):
-        peer = spawn(options.torch, script, way, table, photos)
-        same = sum(a == b for a, b in zip(ours["answers"], peer["answers"], strict=True))
-        path = f"predict pretrained / {way}, {same} of {len(rows)} answers equal"
-        yield rates(
-            path, ours | {"rate": len(rows) / ours["whole"]}, "rate", len(rows) / sum(peer["each"])
-        )
-        for key, spent in zip(
-            ("new", "further"), first_and_further(rows, peer["each"]), strict=True
-        ):
-            yield rates(
-                f"ask, a {key} question / {way}", ours | {"rate": 1 / ours[key]}, "rate", 1 / spent
-            )
-    asked = photos / rows[0]["image"], rows[0]["question"]
-    commands = (
-        (sys.executable, "-m", "fsvqa_tf", "ask", "pretrained"),
-        (options.torch, script, "ask"),
-    )
-    cold, peer = (
-        min((spawn(*one, *asked) for _ in range(2)), key=lambda run: run["seconds"])
-        for one in commands
-    )
-    yield times(
-        "cold fsvqa ask pretrained / a script", cold | {"peer": peer["seconds"]}, "seconds", "peer"
-    )
+    peer = options.torch, Path(__file__).with_name("transformers_blip.py")
+    small, table = options.data / "coco14k/images", work / "questions.jsonl"
+    for count, large in ((options.photos, False), (max(options.photos // 8, 2), True)):
+        rows = write_questions(options.data / "coco14k/val.jsonl", table, count)
+        photos = enlarged(small, rows, work / "large") if large else small
+        case = f"{count} photos of {'12 megapixels' if large else '224 x 224'}"
+        ours = call("pretrained.answering", table, photos)
+        own = (ours["whole"] / len(rows), *first_and_further(rows, ours["each"]), ours["best_only"])
+        for way in ("documented", "reused"):
+            theirs = spawn(*peer, way, table, photos)
+            same = sum(a == b for a, b in zip(ours["answers"], theirs["answers"], strict=True))
+            new, further = first_and_further(rows, theirs["each"])
+            paths = {
+                f"predict, {same} of {len(rows)} answers equal": sum(theirs["each"]) / len(rows),
+                "ask, a new photo": new,
+                "ask, a further question": further,
+                "the same with top=1": further,
+            }
+            for (path, spent), mine in zip(paths.items(), own, strict=True):
+                yield rates(f"{path}, {case} / {way}", ours | {"rate": 1 / mine}, "rate", 1 / spent)
+    asked = small / rows[0]["image"], rows[0]["question"]
+    command = sys.executable, "-m", "fsvqa_tf", "ask", "pretrained"
+    cold, script = quickest((*command, *asked), (*peer, "ask", *asked))
+    cold["peer"] = script["seconds"]
+    yield times("cold fsvqa ask pretrained / a script", cold, "seconds", "peer")
 
 
 def lessons(options: argparse.Namespace, work: Path) -> Iterator[Row]:
@@ -219,7 +150,7 @@ def growth(options: argparse.Namespace, work: Path) -> Iterator[Row]:
         ("questions", "dppnet", (500, 2000), options.data / "daquar", cnn),
     ):
         result = call(f"growth.{function}", work, sizes, *arguments)
-        memory, _ = result.pop("memory"), result.pop("seconds")
+        memory, *_ = map(result.pop, ("memory", "seconds", "peak"))
         for name, (small, large) in result.items():
             path = f"{name}, {sizes[1]:,} {unit} / {sizes[0]:,}, per item"
             ratio = large / small * sizes[0] / sizes[1]
@@ -239,11 +170,30 @@ def head(options: argparse.Namespace, work: Path) -> Iterator[Row]:
         )
 
 
+def memory(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    """The commands' peak memory on ten times the images. The network is too narrow to count."""
+    fsvqa, peaks = (sys.executable, "-m", "fsvqa_tf"), []
+    for count in (2000, 20_000):
+        call("growth.write_features", own := work / f"memory{count}", "npy", count, 2048)
+        sources = "--train", own / "questions.json", "--features", own / "features"
+        narrow = "--epochs", 1, "--width", 32
+        peaks.append(
+            {
+                "prepare": spawn(*fsvqa, "prepare", *sources, "--out", own / "records"),
+                "train": spawn(*fsvqa, "train", own / "records", *narrow, "--out", own / "model"),
+            }
+        )
+    for name in peaks[0]:
+        small, large = (peak[name] for peak in peaks)
+        path = f"{name}'s memory, 20,000 images / 2,000"
+        yield path, large["memory"], small["memory"], large["peak"] / small["peak"], ""
+
+
 GROUPS: dict[str, Callable[[argparse.Namespace, Path], Iterator[Row]]] = {
     group.__name__: group
     for group in (
         *(pretrained, lessons, fitting, training, encoding),
-        *(asking, teaching, scoring, dynamic, growth, head),
+        *(asking, teaching, scoring, dynamic, growth, head, memory),
     )
 }
 NEEDED_BY = {
@@ -260,7 +210,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, help="a model trained on SigLIP 2 records")
     parser.add_argument("--records", type=Path, help="those records")
     parser.add_argument("--images", type=int, default=1200, help="images in the timed epoch")
-    parser.add_argument("--photos", type=int, default=24, help="photos put to `pretrained`")
+    parser.add_argument("--photos", type=int, default=96, help="photos put to `pretrained`")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
     options = parser.parse_args()
     for flag, groups in NEEDED_BY.items():

@@ -50,8 +50,8 @@ def _write_hdf5(folder: Path, images: np.ndarray) -> None:
 WRITERS = {"tsv": _write_tsv, "npz": _write_npz, "npy": _write_npy, "hdf5": _write_hdf5}
 
 
-def _generated(work: Path, layout: str, count: int, dim: int) -> Callable[[], Any]:
-    """Writes features and questions, and returns the `prepare` that imports them."""
+def write_features(work: Path, layout: str, count: int, dim: int) -> str:
+    """Writes questions.json and its images' features, and says where those are."""
     shutil.rmtree(work, ignore_errors=True)
     features, (kind, _, archive) = work / "features", layout.partition(" in ")
     features.mkdir(parents=True)
@@ -60,6 +60,12 @@ def _generated(work: Path, layout: str, count: int, dim: int) -> Callable[[], An
         features = Path(shutil.make_archive(str(features), archive, features))
     rows = [{"image": i, "question": f"Is {i % 7} so?", "answer": i % 20} for i in range(count)]
     (work / "questions.json").write_text(json.dumps(rows))
+    return str(features)
+
+
+def _generated(work: Path, layout: str, count: int, dim: int) -> Callable[[], Any]:
+    """The `prepare` that imports generated features."""
+    features = write_features(work, layout, count, dim)
     return partial(fsvqa_tf.prepare, work / "questions.json", work / "records", features=features)
 
 

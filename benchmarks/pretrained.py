@@ -11,6 +11,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+from PIL import Image
 
 import fsvqa_tf
 from benchmarks.answering import medians, photos_in, seconds
@@ -28,15 +29,25 @@ def write_questions(table: Path, out: Path, photos: int) -> list[dict[str, Any]]
     return chosen
 
 
+def enlarged(images: Path, rows: list[dict[str, Any]], out: Path) -> Path:
+    """The rows' photos at the size that a phone takes."""
+    out.mkdir()
+    for name in {row["image"] for row in rows}:
+        Image.open(images / name).resize((4000, 3000)).save(out / name, quality=92)
+    return out
+
+
 def answering(questions: Path, images: Path) -> dict[str, Any]:
     """As the peer is timed: with the weights paged in, `predict` whole and `ask` row by row."""
     vqa, rows = fsvqa_tf.Answerer.load("pretrained"), fsvqa_tf.read_questions(questions).questions
-    vqa.predict(rows[-20:], images)
+    vqa.predict(rows[-1:], images)
     start = time.perf_counter()
     answers = [given.answer for given in vqa.predict(rows, images)]
     whole = time.perf_counter() - start
     each = [seconds(lambda q=q: vqa.ask(images / q.image, q.text)) for q in rows[:60]]
-    return {"answers": answers, "whole": whole, "each": each}
+    last = images / rows[len(each) - 1].image
+    best = [seconds(lambda q=q: vqa.ask(last, q.text, top=1)) for q in rows[:20]]
+    return {"answers": answers, "whole": whole, "each": each, "best_only": statistics.median(best)}
 
 
 def first_and_further(rows: list[dict[str, Any]], each: list[float]) -> tuple[float, float]:

@@ -97,14 +97,14 @@ def embed_all(
     size, done = min(backbone.chunk, WATCHED_CHUNK) if on_progress else backbone.chunk, 0
     if len(about) >= LONG_JOB:
         announce(f"Reading questions about {len(about):,} images", "float32")
-    with progress(None, len(about), "Looking", "images") as bar:
+    with progress(None, len(texts), "Looking", "questions") as bar:
         while chunk := list(islice(images, size)):
             asked = np.concatenate([about[key] for key, _ in chunk])
             owners = np.repeat(range(len(chunk)), [len(about[key]) for key, _ in chunk])
             own = [image for _, image in chunk]
             for ids, embedded in backbone.embed(own, [texts[i] for i in asked], owners, need):
                 yield asked[ids], embedded
-            if len(about) > 1:  # Or a server would draw a bar for each slow question.
-                bar.update(len(chunk))
+                if len(about) > 1:  # Or a server would draw a bar for each slow question.
+                    bar.update(len(ids))
             if on_progress:
                 on_progress(done := done + len(chunk), len(about))

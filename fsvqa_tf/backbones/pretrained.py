@@ -20,7 +20,7 @@ from fsvqa_tf.backbones.backbone import (
 )
 from fsvqa_tf.backbones.pretrained_networks import PretrainedNetworks
 from fsvqa_tf.encoders.decoding import decode_photos
-from fsvqa_tf.encoders.features import WORTH_COMPILING, Features
+from fsvqa_tf.encoders.features import Features
 from fsvqa_tf.encoders.spec import EncoderSpec
 from fsvqa_tf.errors import UserError
 from fsvqa_tf.head.examples import Hold
@@ -48,7 +48,7 @@ class PretrainedBackbone:
     kind = "pretrained"
     rule = "plain"
     photo_unit = 1.0
-    chunk = 4  # A photo takes over 100 MB while it is encoded.
+    chunk = 64
 
     def knows(self, name: str) -> bool:
         return False
@@ -64,24 +64,25 @@ class PretrainedBackbone:
         photos = [image for image in images if isinstance(image, Photo)]
         if len(photos) < len(images):
             raise UserError(NO_FEATURES)
-        seen, looks = self.networks.see(photos, need.photos), None
+        looks = None
         if need.vectors:
-            # Compiled, SigLIP would pad so few photos to a whole batch.
-            features = self.networks.encoders.features(
-                photos, min(need.photos, WORTH_COMPILING - 1)
-            )
+            features = self.networks.encoders.features(photos, need.photos)
             looks = np.stack([f.regions for f in features]), np.stack([f.image for f in features])
         guesses = min(need.guesses, MOST_GUESSES)
-        for start in range(0, len(questions), MOST_QUESTIONS):
-            ids = np.arange(start, min(start + MOST_QUESTIONS, len(questions)))
-            asked = as_strings(questions[start : start + MOST_QUESTIONS])
-            own = owners[ids].astype("int32")
-            read = partial(self.networks.embedded, seen, looks, asked, own, guesses, need.photos)
-            if need.photos == len(questions) == 1:  # A correction asks, teaches and asks again.
-                key = photos[0].digest, questions[0], need.vectors, guesses
-                yield ids, self.networks.recent_questions.get(key, read)
-            else:
-                yield ids, read()
+        for part, seen in self.networks.see(photos, need.photos):
+            about = np.flatnonzero((owners >= part.start) & (owners < part.stop))
+            shown = looks and (looks[0][part], looks[1][part])
+            for ids in np.split(about, range(MOST_QUESTIONS, len(about), MOST_QUESTIONS)):
+                asked = as_strings([questions[index] for index in ids])
+                own = (owners[ids] - part.start).astype("int32")
+                read = partial(
+                    self.networks.embedded, seen, shown, asked, own, guesses, need.photos
+                )
+                if need.photos == len(questions) == 1:  # A correction asks, teaches and asks again.
+                    key = photos[0].digest, questions[0], need.vectors, guesses
+                    yield ids, self.networks.recent_questions.get(key, read)
+                else:
+                    yield ids, read()
 
     def prior(self, hold: Hold) -> Callable[[Embedded], Scores]:
         keys = hold(hashed(as_strings(list(self.answers))))

@@ -1,7 +1,8 @@
 """The three published networks behind `pretrained`. Each is opened when it is first needed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,12 @@ from fsvqa_tf.encoders.checkpoint import Checkpoint
 from fsvqa_tf.encoders.features import texture_of
 from fsvqa_tf.encoders.reading import read_ahead
 from fsvqa_tf.encoders.sentence_encoder import SentenceEncoder
+from fsvqa_tf.hardware import gpus
 from fsvqa_tf.head.vectors import Vectors, hashed, words_of
 from fsvqa_tf.tensors import Tensor
 
 # The photos in a job that repay tracing the image tower, and the networks that read text.
-FOR_TOWER, FOR_TEXT = 8, 60
+FOR_TOWER, FOR_TEXT = 12, 50
 
 
 class Proposed(NamedTuple):
@@ -93,15 +95,19 @@ class PretrainedNetworks:
         read = self.blip.read(seen, questions, owners)
         return words_of(questions), read, *self.blip.propose(read, guesses)
 
-    def see(self, photos: Sequence[Photo], in_job: int) -> Seen:
-        """Some of a job's photos. A job's only photo is remembered."""
+    def see(self, photos: Sequence[Photo], in_job: int) -> Iterator[tuple[slice, Seen]]:
+        """Some of a job's photos, a few at a time. A job's only photo is remembered."""
+        named = ((photo.name, photo.read()) for photo in photos)
+        decoded = read_ahead(named, self.blip.size, RESIZING)
+        at_once = 16 if gpus() else 4  # A photo takes over 100 MB while it is encoded.
 
         def seen() -> Seen:
-            named = ((photo.name, photo.read()) for photo in photos)
-            decoded = read_ahead(named, self.blip.size, RESIZING)
-            return self._see(np.stack([pixels for _, pixels in decoded]), photos=in_job)
+            pixels = np.stack([pixels for _, pixels in islice(decoded, at_once)])
+            return self._see(pixels, photos=in_job)
 
-        return self._recent.get(photos[0].digest, seen) if in_job == 1 else seen()
+        for start in range(0, len(photos), at_once):
+            found = self._recent.get(photos[0].digest, seen) if in_job == 1 else seen()
+            yield slice(start, start + at_once), found
 
     def embedded(
         self,

@@ -68,6 +68,16 @@ def test_with_no_lesson_it_is_blip_alone(weights, today, tmp_path, monkeypatch):
     assert chosen == (choices[logs.argmax()], pytest.approx(np.exp(logs.max()), rel=1e-3))
 
 
+def test_a_long_job_answers_as_one_question_at_a_time_does(shop, products, monkeypatch):
+    monkeypatch.setattr("fsvqa_tf.backbones.pretrained.MOST_QUESTIONS", 5)
+    photos = sorted(str(path.relative_to(products)) for path in products.rglob("*.png"))
+    pairs = [(photo, text) for text in (WHICH, HOW_MANY) for photo in photos]
+    asked = [Question(number, *pair) for number, pair in enumerate(pairs)]
+    for question, given in zip(asked, shop.predict(asked, products), strict=True):
+        answer, score = shop.ask(products / question.image, question.text)[0]
+        assert given == (answer, pytest.approx(score, rel=1e-2))
+
+
 def test_the_three_commands(capsys, products, today, tmp_path):
     shop, table = tmp_path / "shop", tmp_path / "today.csv"
     report = run(
