@@ -13,15 +13,16 @@ from fsvqa_tf.reports.tables import markdown
 
 def fitting(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     """The paper's size, beside the faster mode of the plain PyTorch baseline."""
-    baseline = options.torch, Path(__file__).with_name("plain_bgn.py"), "--steps", 3
+    baseline = options.torch, Path(__file__).with_name("plain_bgn.py"), "--steps", 5
     full, faster = both_modes("train", *baseline, "--batch", 32, "--steps", 1)  # only to choose
     mode, flags = ("float32", []) if faster is full else ("bfloat16", ["--bf16"])
     for name, varied in (("100 regions", False), ("10 to 100 regions", True)):
         ours = call("training.measure", options.data, work / name, options.images, varied)
         peer = spawn(*baseline, *flags, "--regions", ours["longest"] if varied else 100)
         modes = f"{ours['precision']} / baseline, {mode}"
-        yield rates(f"fit, {name}, {modes}", ours, "train", peer["train"])
-        yield rates(f"predict, {name}, {modes}", ours, "predict", peer["predict"])
+        for call_name, key in (("fit", "train"), ("predict", "predict")):
+            yield rates(f"{call_name}, {name}, {modes}", ours, key, peer[key])
+            yield rates("the same in its first pass", ours, f"first_{key}", peer[key])
 
 
 def training(options: argparse.Namespace, work: Path) -> Iterator[Row]:
@@ -109,6 +110,13 @@ def pretrained(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     yield times("cold fsvqa ask pretrained / a script", cold, "seconds", "peer")
 
 
+def exported(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    write_questions(options.data / "coco14k/val.jsonl", table := work / "questions.jsonl", 35)
+    result = call("pretrained.exported", table, options.data / "coco14k/images", work)
+    equal = "{equal_at_1} and {equal_at_8} of {questions} answers equal at batches 1 and 8"
+    yield times(f"taught SavedModel / ask, {equal.format(**result)}", result, "served", "ask")
+
+
 def lessons(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     result = call("pretrained.lessons", options.data / "coco14k/images")
     yield times("teach pretrained 40 x 5 photos / encoding them", result, "teach_40", "encoding_40")
@@ -192,7 +200,7 @@ def memory(options: argparse.Namespace, work: Path) -> Iterator[Row]:
 GROUPS: dict[str, Callable[[argparse.Namespace, Path], Iterator[Row]]] = {
     group.__name__: group
     for group in (
-        *(pretrained, lessons, fitting, training, encoding),
+        *(pretrained, exported, lessons, fitting, training, encoding),
         *(asking, teaching, scoring, dynamic, growth, head, memory),
     )
 }
@@ -210,7 +218,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, help="a model trained on SigLIP 2 records")
     parser.add_argument("--records", type=Path, help="those records")
     parser.add_argument("--images", type=int, default=1200, help="images in the timed epoch")
-    parser.add_argument("--photos", type=int, default=96, help="photos put to `pretrained`")
+    parser.add_argument("--photos", type=int, default=64, help="photos put to `pretrained`")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
     options = parser.parse_args()
     for flag, groups in NEEDED_BY.items():

@@ -58,6 +58,34 @@ def first_and_further(rows: list[dict[str, Any]], each: list[float]) -> tuple[fl
     return statistics.median(new), statistics.median(further)
 
 
+def exported(questions: Path, images: Path, work: Path) -> dict[str, float]:
+    """The SavedModel beside `ask`, with a name taught for every third photo."""
+    import tensorflow as tf
+
+    vqa, rows = fsvqa_tf.Answerer.load("pretrained"), fsvqa_tf.read_questions(questions).questions
+    photos = sorted({images / row.image for row in rows})
+    vqa.teach((photo, WHICH, f"SKU-{number}") for number, photo in enumerate(photos[::3]))
+    pairs = sorted([*((images / q.image, q.text) for q in rows), *((p, WHICH) for p in photos)])
+    expected = np.array([vqa.ask(*pair)[0].answer for pair in pairs])
+    loaded = tf.saved_model.load(vqa.export(work / "served"))
+
+    def serve(batch: list[tuple[Path, str]]) -> list[str]:
+        reply = loaded.signatures["serving_default"](
+            image_bytes=tf.constant([photo.read_bytes() for photo, _ in batch]),
+            question=tf.constant([question for _, question in batch]),
+        )
+        return [answer.decode() for answer in reply["answers"].numpy()[:, 0]]
+
+    result: dict[str, float] = {"questions": len(pairs)}
+    for size in (1, 8):
+        given = [one for at in range(0, len(pairs), size) for one in serve(pairs[at : at + size])]
+        result[f"equal_at_{size}"] = int((expected == given).sum())
+    fresh = iter(photos_in(images, 16))
+    return result | medians(
+        7, served=lambda: serve([(next(fresh), WHICH)]), ask=lambda: vqa.ask(next(fresh), WHICH)
+    )
+
+
 def lessons(images: Path) -> dict[str, float]:
     """The 5,000 lessons are real ones' vectors with noise, for 500 answers."""
     from fsvqa_tf.answering.inputs import as_image

@@ -1,6 +1,7 @@
 """`fit`, `predict` and the input pipeline at the paper's size, from shards."""
 
 import json
+import statistics
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 
 import fsvqa_tf
 from benchmarks import paper_size as paper
+from benchmarks.answering import seconds
 from fsvqa_tf.records.packing import Batching
 from fsvqa_tf.sources.questions import read_questions
 from fsvqa_tf.text.tokeniser import Tokeniser
@@ -65,31 +67,27 @@ def _open(work: Path) -> Any:
     return records
 
 
-def _rate(run: Callable[[Any], Any], dataset: Any) -> float:
-    masks = [inputs["question_mask"].numpy() for inputs, _ in dataset]
-    questions = sum(int(mask.sum()) for mask in masks)
-    # Like the baseline's first step, these are not timed. They trace, and take the memory needed.
-    rows = [len(mask) for mask in masks]
-    for index in {np.argmin(rows), np.argmax(rows)}:
-        run(dataset.skip(index).take(1))
-    start = time.perf_counter()
-    run(dataset)
-    return questions / (time.perf_counter() - start)
+def _rates(name: str, run: Callable[[Any], Any], dataset: Any, passes: int) -> dict[str, float]:
+    """Of the first pass, in which oneDNN prepares each shape, and of the median later one."""
+    questions = sum(int(inputs["question_mask"].numpy().sum()) for inputs, _ in dataset)
+    run(dataset.take(1))  # This traces. The baseline's first step is not timed either.
+    first, *later = (questions / seconds(lambda: run(dataset)) for _ in range(1 + passes))
+    return {f"first_{name}": first, name: statistics.median(later)}
 
 
 def fit_and_predict(work: Path, precision: str, packed: bool) -> dict[str, Any]:
-    """Questions per second over a whole epoch; unpacked batches are all alike, so three do."""
+    """Questions per second over whole epochs; unpacked batches are all alike, so three do."""
     records = _open(work)
     model = fsvqa_tf.build_model(records, "an", "paper", precision=precision)
     batching = (
         Batching() if packed else replace(Batching(), questions_per_row=1, strips=(paper.WORDS,))
     )
-    dataset = records.dataset("train", batching=batching, epochs=range(1))
+    dataset = records.dataset("train", batching=batching)  # Each pass is shuffled anew.
     dataset = dataset if packed else dataset.take(3)
-    rates = {"train": _rate(lambda data: model.fit(data, verbose=0), dataset)}
+    rates = _rates("train", lambda data: model.fit(data, verbose=0), dataset, 1)
     if packed:
         same = records.dataset("val")
-        rates["predict"] = _rate(lambda data: model.predict(data, verbose=0), same)
+        rates |= _rates("predict", lambda data: model.predict(data, verbose=0), same, 3)
     return {**rates, "precision": model.compute_dtype, "flops": _useful_flops(records, model)}
 
 
@@ -116,9 +114,5 @@ def pipeline(work: Path) -> dict[str, float]:
 def matrix_product() -> dict[str, float]:
     import tensorflow as tf
 
-    matrix, seconds = tf.random.normal((4096, 4096)), []
-    for _ in range(3):
-        start = time.perf_counter()
-        (matrix @ matrix).numpy()
-        seconds.append(time.perf_counter() - start)
-    return {"flops": 2 * 4096**3 / min(seconds)}
+    matrix = tf.random.normal((4096, 4096))
+    return {"flops": 2 * 4096**3 / min(seconds(lambda: matrix @ matrix) for _ in range(3))}

@@ -36,8 +36,8 @@ class Batching:
         return replace(self, strips=self.strips[::-2], regions=(int(lower), most))
 
 
-PREDICTING = Batching(384, strips=tuple(range(1, STRIPS[-1] + 1)))
-"""With no steps to count and nothing to compile, batches can be large and fit their rows."""
+PREDICTING = Batching(192, strips=tuple(range(1, STRIPS[-1] + 1)))
+"""With no steps to count and nothing to compile, batches can fit their rows closely."""
 
 
 @dataclass(frozen=True)
