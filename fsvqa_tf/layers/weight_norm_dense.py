@@ -35,14 +35,16 @@ class WeightNormDense(keras.Layer):
 
     @property
     def kernel(self) -> Tensor:
-        """(inputs, units), in float32."""
-        return _scaled(self.direction, self.gain)[0]
+        """(inputs, units), in float32, for the losses."""
+        return self._kernel(1.0, training=True)
+
+    def _kernel(self, boost: float, training: bool) -> Tensor:
+        weights = ops.copy(self.direction), self.gain * boost  # Tensors, not variables.
+        return with_own_gradient(_scaled, weights, training)
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         boost = self.dropout.boost(training)  # It commutes with ReLU, and costs nothing here.
-        weights = ops.copy(self.direction), self.gain * boost  # Tensors, not variables.
-        kernel = ops.cast(with_own_gradient(_scaled, weights, training), inputs.dtype)
-        bias = self.bias * boost
+        kernel, bias = ops.cast(self._kernel(boost, training), inputs.dtype), self.bias * boost
         activate = ops.relu if self.relu else keras.activations.linear
         if self.compute_dtype == "bfloat16":  # Only there is oneDNN's fused kernel the faster.
             flat = ops.matmul(ops.reshape(inputs, (-1, inputs.shape[-1])), kernel)
