@@ -51,13 +51,11 @@ def encoding(options: argparse.Namespace, work: Path) -> Iterator[Row]:
         options.data / "coco14k/images",
         Path(__file__).with_name("transformers_siglip.py"),
     )
-    peer = both_modes("rate", options.torch, script, photos, 64)[1]
-    yield rates(
-        "SigLIP 2 / transformers' faster mode",
-        call("answering.encoding", photos, 64),
-        "rate",
-        peer["rate"],
-    )
+    full, faster = both_modes("rate", options.torch, script, photos, 64)
+    peers = {"float32": full} | ({} if faster is full else {"bfloat16": faster})
+    for precision, peer in peers.items():
+        ours = call("answering.encoding", photos, 64, precision)
+        yield rates(f"SigLIP 2 / transformers, in {precision}", ours, "rate", peer["rate"])
 
 
 def asking(options: argparse.Namespace, work: Path) -> Iterator[Row]:

@@ -31,11 +31,11 @@ def photos_in(folder: Path, count: int) -> list[Path]:
     return sorted(folder.glob("*.jpg"))[-count:]
 
 
-def encoding(images: Path, count: int) -> dict[str, float]:
+def encoding(images: Path, count: int, precision: str) -> dict[str, float]:
     from fsvqa_tf.encoders.catalogue import open_encoder
     from fsvqa_tf.encoders.features import WORTH_COMPILING, PhotoEncoder
 
-    encoder, photos = PhotoEncoder(open_encoder("siglip2", "auto")), photos_in(images, count)
+    encoder, photos = PhotoEncoder(open_encoder("siglip2", precision)), photos_in(images, count)
 
     def encode(photos: list[Path]) -> None:
         list(encoder(((str(photo), photo.read_bytes()) for photo in photos), WORTH_COMPILING))

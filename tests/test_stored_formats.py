@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 
@@ -40,6 +41,24 @@ def test_version_1_from_photos_answers_as_it_did_before_and_after_a_lesson(tmp_p
     assert vqa.ask(folder / "val00002.png", "Who is it?")[0].answer == "Ada"
     vqa.undo(ids)
     check(vqa)
+
+
+def test_a_version_2_model_opens_with_its_lessons_and_answers_as_it_did():
+    vqa = fsvqa_tf.Answerer.load(V1.parent / "v2" / "model")
+    for case in json.loads((V1.parent / "v2" / "expected.json").read_text()):
+        answers = vqa.ask(vqa.features(case["image"], V1 / "records"), case["question"])
+        assert dict(answers) == pytest.approx(case["answers"], abs=1e-4)
+    assert [lesson.answer for lesson in vqa.lessons] == ["Bo", "Ada", "Cy", "red hat"]
+    vqa.undo(4)
+    assert [lesson.answer for lesson in vqa.lessons] == ["Ada", "Bo", "Ada", "red hat"]
+
+
+def test_a_keras_file_from_0_2_0_keeps_its_optimizers_state():
+    from fsvqa_tf import build_model  # noqa: F401
+
+    optimizer = keras.saving.load_model(V1.parent / "v2" / "one_step.keras").optimizer
+    assert (int(optimizer.iterations), float(optimizer.rate_scale.value)) == (1, 1)
+    assert all(np.any(norm.numpy()) for norm in optimizer.norms[:3])
 
 
 def test_version_2_holds_the_same_features_in_8_bits():

@@ -10,7 +10,7 @@ from fsvqa_tf.hardware import on_host
 from fsvqa_tf.tensors import Tensor
 from fsvqa_tf.text.tokeniser import split_words
 
-# Two encodings of one photo, even in other precisions, differ by less than this cosine distance.
+# Two encodings of one photo in float32 differ by less than this cosine distance.
 SAME_PHOTO = 4e-4
 ROUNDING = 3e-6  # of a product of unit vectors in float32
 

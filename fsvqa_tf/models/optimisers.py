@@ -43,6 +43,15 @@ class OwnOptimizer(keras.Optimizer):
         else:
             self.rate_scale.assign(rate / now)
 
+    def load_own_variables(self, store: Any) -> None:
+        """A .keras file from 0.2.0 has every variable but `rate_scale`."""
+        others = [variable for variable in self.variables if variable is not self.rate_scale]
+        if len(store.keys()) != len(others):
+            super().load_own_variables(store)
+            return
+        for index, variable in enumerate(others):
+            variable.assign(store[str(index)])
+
     def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
         """Keras has no public switch for its own all-reduce."""
         return grads_and_vars
