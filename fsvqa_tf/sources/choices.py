@@ -69,11 +69,11 @@ def resolve_choices(drafts: Sequence[Draft], problems: list[str]) -> None:
         if draft.choices:
             draft.choices = _without_letters(draft.choices)
         elif (
-            draft.key
+            draft.correct
             and not draft.answers.texts
             and heading_of(draft, "correct").endswith("answer")
         ):
-            draft.answers = Answers((draft.key,))
+            draft.answers = draft.correct
     if corrected := next(filter(_is_corrected, drafts), None):
         own, other = _answer_heading(corrected), corrected.fields["correct"][0]
         problems.append(

@@ -22,8 +22,8 @@ STRAYS = 0.02
 """Up to this share of answers may look like lists by chance."""
 _SEVERAL = re.compile(r"""^\[(?:['"]|[-0-9.\s]+\]$|[^,]*+,.*\]$)|[\w)](?:#[^\W\d]| ?\| ?\w)""")
 _EITHER_FILE = (
-    *("image", "photo", "literal", "numbered", "single", "choices", "key", "annotator"),
-    *("answer_type", "question_type", "answer_fault"),
+    *("image", "photo", "literal", "numbered", "single", "choices", "key", "correct"),
+    *("annotator", "answer_type", "question_type", "answer_fault"),
 )
 
 

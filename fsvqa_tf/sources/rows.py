@@ -50,6 +50,8 @@ class Draft(msgspec.Struct, gc=False):
     """With any blanks, since an index or a letter counts them."""
     key: str = ""
     """The cell that tells which choice is right."""
+    correct: Answers | None = None
+    """The cell that `key` spells."""
     annotator: str = ""
     answer_type: str = ""
     question_type: str = ""
@@ -180,7 +182,8 @@ def _read_answers(draft: Draft, record: Record, reading: Reading) -> None:
         return _cell(record, fields, field)
 
     if key := next(filter(fields.__contains__, KEY_FIELDS), None):
-        draft.key = " | ".join(answers_in(cell(key)).texts)
+        draft.correct = answers_in(cell(key))
+        draft.key = " | ".join(draft.correct.texts)
     if "numbered" in fields:
         cells = (answers_in(unspelled(record[heading])).texts for heading in fields["numbered"])
         draft.numbered = tuple(text for texts in cells for text in texts or ("",))

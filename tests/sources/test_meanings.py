@@ -1,5 +1,7 @@
 """Cells that do not mean what they spell: choices' marks, lists, numbered columns, spellings."""
 
+import json
+
 import pytest
 
 from fsvqa_tf.answers.accuracy import accuracy
@@ -246,3 +248,13 @@ def test_a_correction_beside_the_answer(tmp_path, heading):
 def test_a_correct_answer_with_no_other_is_no_correction(tmp_path):
     path = save(tmp_path, "image,question,correct_answer\na,Q,M | L")
     assert rows_of(path) == [["a", "Q", "M | L"]]
+
+
+def test_a_list_under_correct_answer_reads_as_it_does_under_answers(tmp_path):
+    found = []
+    for heading in ("correct_answer", "answers"):
+        row = {"image": "a.jpg", "question": "What is it?", heading: ["plum", "damson"]}
+        (tmp_path / "q.json").write_text(json.dumps([row]))
+        found.append(read_questions(tmp_path / "q.json").questions[0].answers)
+    assert found[0] == found[1] == ("plum", "damson")
+    assert type(found[0]) is type(found[1])
