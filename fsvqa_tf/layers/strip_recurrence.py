@@ -69,6 +69,7 @@ def _scan(step: Callable[..., Any], first: Any, inputs: Any, reverse: bool = Fal
     """Every word's `step(the last result, *that word's inputs)`, stacked."""
 
     def indexed(last: Any, word: Tensor) -> tuple[Any, Any]:
+        word = ops.cast(word, "int32")  # So one number goes to the host, not each slice's bounds.
         result = step(last, *keras.tree.map_structure(lambda x: x[word], inputs))
         return result, result
 
