@@ -13,7 +13,7 @@ from fsvqa_tf.reports.tables import markdown
 
 def fitting(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     """The paper's size, beside the faster mode of the plain PyTorch baseline."""
-    baseline = options.torch, Path(__file__).with_name("plain_bgn.py"), "--steps", 5
+    baseline = options.torch, Path(__file__).with_name("plain_bgn.py")
     full, faster = both_modes("train", *baseline, "--batch", 32, "--steps", 1)  # only to choose
     mode, flags = ("float32", []) if faster is full else ("bfloat16", ["--bf16"])
     for name, varied in (("100 regions", False), ("10 to 100 regions", True)):

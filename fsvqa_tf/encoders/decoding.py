@@ -6,6 +6,7 @@ from functools import cache, partial
 import tensorflow as tf
 
 from fsvqa_tf.encoders.photo_file import PhotoFile, overwrite
+from fsvqa_tf.hardware import on_host
 from fsvqa_tf.sources.pixels import MAX_PIXELS
 
 JPEG_RATIOS = (1, 2, 4, 8)
@@ -16,6 +17,7 @@ Decoded = tuple[tf.Tensor, tf.Tensor]
 """uint8 RGB or RGBA pixels, empty if decoding failed, and where the file's EXIF starts."""
 
 
+@on_host()
 def decode_photos(
     image_bytes: tf.Tensor, size: int, method: str = "bilinear"
 ) -> tuple[tf.Tensor, tf.Tensor]:

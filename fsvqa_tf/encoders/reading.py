@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from fsvqa_tf.encoders.decoding import WORTH_TRACING, decode_photos
 from fsvqa_tf.errors import UserError
-from fsvqa_tf.hardware import on_host
 from fsvqa_tf.sources.jpeg_end import with_end_marker
 from fsvqa_tf.sources.pixels import as_png, check_contents, photo_bytes
 
@@ -28,8 +27,7 @@ def read_photos(
     """
 
     def decode(files: list[bytes]) -> tuple[tf.Tensor, tf.Tensor]:
-        with on_host():
-            return decode_photos(tf.constant(files, tf.string), size, method)
+        return decode_photos(tf.constant(files, tf.string), size, method)
 
     pixels, decoded = decode([data for _, data in photos])
     pixels = pixels.numpy()

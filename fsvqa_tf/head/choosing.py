@@ -109,7 +109,8 @@ def choose_kernel(examples: Labelled, photo_unit: float, fixed: Sequence[str] = 
     `fixed` names the rates that stay at zero.
     """
     sample = examples.take(examples.sample(MOST_SEARCHED))
-    apart = distances(sample.vectors.unit(), sample.vectors.unit(), photo_unit)
+    vectors = sample.vectors.unit()
+    apart = distances(vectors, vectors, photo_unit)
     shipped = SHIPPED["kernels"]["questions" if examples.varied else "names"]
     kernel = Kernel(**shipped | dict.fromkeys(fixed, 0.0)).spanning(apart)
     # For names, the gate reads the size of the votes, which other settings would change.

@@ -22,7 +22,7 @@ STRAYS = 0.02
 """Up to this share of answers may look like lists by chance."""
 _SEVERAL = re.compile(r"""^\[(?:['"]|[-0-9.\s]+\]$|[^,]*+,.*\]$)|[\w)](?:#[^\W\d]| ?\| ?\w)""")
 _EITHER_FILE = (
-    *("image", "photo", "literal", "numbered", "single", "choices", "key", "correct"),
+    *("image", "photo", "literal", "numbered", "single", "choices", "correct"),
     *("annotator", "answer_type", "question_type", "answer_fault"),
 )
 

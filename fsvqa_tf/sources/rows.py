@@ -48,16 +48,19 @@ class Draft(msgspec.Struct, gc=False):
     """The cell under `answer`, where `answers` is filled in too."""
     choices: tuple[str, ...] = ()
     """With any blanks, since an index or a letter counts them."""
-    key: str = ""
-    """The cell that tells which choice is right."""
     correct: Answers | None = None
-    """The cell that `key` spells."""
+    """The cell that tells which choice is right."""
     annotator: str = ""
     answer_type: str = ""
     question_type: str = ""
     fault: str = ""
     answer_fault: str = ""
     """A fault that matters only where the answers are needed."""
+
+    @property
+    def key(self) -> str:
+        """`correct`, as one text."""
+        return " | ".join(self.correct.texts) if self.correct else ""
 
 
 def read_rows(records: Records, reading: Reading) -> list[Draft]:
@@ -182,8 +185,8 @@ def _read_answers(draft: Draft, record: Record, reading: Reading) -> None:
         return _cell(record, fields, field)
 
     if key := next(filter(fields.__contains__, KEY_FIELDS), None):
-        draft.correct = answers_in(cell(key))
-        draft.key = " | ".join(draft.correct.texts)
+        correct = answers_in(cell(key))
+        draft.correct = correct if correct.texts else None
     if "numbered" in fields:
         cells = (answers_in(unspelled(record[heading])).texts for heading in fields["numbered"])
         draft.numbered = tuple(text for texts in cells for text in texts or ("",))
